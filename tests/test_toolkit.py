@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -79,3 +80,15 @@ def test_a_cudart_that_cannot_tell_its_version_has_that_of_its_headers(tmp_path)
     (tmp_path / "include").mkdir()
     (tmp_path / "include/cuda_runtime_api.h").write_text("#define CUDART_VERSION  11080\n")
     assert discover.version_in_headers(cudart) == "11.8"
+
+
+def test_a_row_that_needs_newer_headers_stays_listed_without_them():
+    rows_under_if = re.compile(
+        r"^#if CUDA_VERSION.*\n((?: +.*,\n)+)(?:#else\n((?: +.*,\n)+))?", re.M
+    )
+    files = [file for file in (CHECKOUT / "cases").rglob("*") if file.suffix in (".h", ".cpp")]
+    blocks = [block for file in files for block in rows_under_if.findall(file.read_text())]
+
+    assert blocks
+    for rows, stand_ins in blocks:
+        assert re.findall(r'"(\w+)"', stand_ins) == re.findall(r'(?m)^ +(?:CALL\(|\{")(\w+)', rows)

@@ -72,6 +72,12 @@ auto RowFor(const std::string& name, Make make, const Needs& needs) {
   return Call<std::invoke_result_t<Make, const Arguments&>>{name, make, needs};
 }
 
+// Stands for a call that these headers lack.
+template <class Status>
+Call<Status> Unbuilt(const std::string& name) {
+  return {name, nullptr, {NewerHeaders()}};
+}
+
 template <class Status>
 using Calls = std::vector<Call<Status>>;
 

@@ -50,6 +50,8 @@ inline Calls<cudaError_t> RuntimeCalls() {
       CALL(cudaDeviceReset()),
 #if CUDA_VERSION >= 12000
       CALL(cudaInitDevice(0, 0, 0), Since(12, 0)),
+#else
+      Unbuilt<cudaError_t>("cudaInitDevice"),
 #endif
 
       // Memory
@@ -81,9 +83,13 @@ inline Calls<cudaError_t> RuntimeCalls() {
       CALL(cudaStreamIsCapturing(given.stream, Out<cudaStreamCaptureStatus>())),
 #if CUDA_VERSION >= 12000
       CALL(cudaStreamGetId(given.stream, Out<unsigned long long>()), Since(12, 0)),
+#else
+      Unbuilt<cudaError_t>("cudaStreamGetId"),
 #endif
 #if CUDA_VERSION >= 12080
       CALL(cudaStreamGetDevice(given.stream, Out<int>()), Since(12, 8)),
+#else
+      Unbuilt<cudaError_t>("cudaStreamGetDevice"),
 #endif
       CALL(cudaThreadExchangeStreamCaptureMode(Out<cudaStreamCaptureMode>())),
       CALL(cudaEventCreate(Out<cudaEvent_t>())),

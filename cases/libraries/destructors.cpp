@@ -1,5 +1,5 @@
 // Bundles that a thread_local or static destructor takes down.
-#include <functional>
+#include <optional>
 
 #include "bundle.h"
 #include "devstate/poison.h"
@@ -7,11 +7,15 @@
 namespace {
 
 struct Owner {
-  std::function<void()> take_down;
+  std::optional<Bundle> bundle;
   ~Owner() {
-    if (take_down) {
-      take_down();
+    if (!bundle) {
+      return;
     }
+    for (const Library& library : kLibraries) {
+      Observe(library.name, library.destroy(bundle->handles));
+    }
+    Observe("stream", cudaStreamDestroy(bundle->stream));
   }
 };
 
@@ -41,12 +45,7 @@ PROBE_TABLE(libraries, BundleDestroyedAtExit, kStorages, Gpus(1), Full(),
             Symptom("A crash at exit"), Undefined("CUDA Programming Guide: Initialization")) {
   const std::string ending = EndingOf([&] {
     const Bundle bundle = NewUsedBundle();
-    row.owner().take_down = [bundle] {
-      for (const Library& library : kLibraries) {
-        Observe(library.name, library.destroy(bundle.handles));
-      }
-      Observe("stream", cudaStreamDestroy(bundle.stream));
-    };
+    row.owner().bundle = bundle;
   });
 
   Observe("ending", ending);
@@ -58,12 +57,7 @@ PROBE_TABLE(libraries, LazyBundleDestroyedAtExit, kStorages, Gpus(1), Full(),
             Symptom("A crash at exit"), Undefined("CUDA Programming Guide: Initialization")) {
   const std::string ending = EndingOf([&] {
     Owner& owner = row.owner();
-    owner.take_down = [bundle = NewUsedBundle()] {
-      for (const Library& library : kLibraries) {
-        Observe(library.name, library.destroy(bundle.handles));
-      }
-      Observe("stream", cudaStreamDestroy(bundle.stream));
-    };
+    owner.bundle = NewUsedBundle();
   });
 
   Observe("ending", ending);
@@ -75,12 +69,7 @@ PROBE_TABLE(libraries, BundleDestroyedAfterReset, kStorages, Gpus(1), Full(),
             Symptom("A crash at exit"), Undefined("cuda_runtime_api.h: cudaDeviceReset")) {
   const std::string ending = EndingOf([&] {
     const Bundle bundle = NewUsedBundle();
-    row.owner().take_down = [bundle] {
-      for (const Library& library : kLibraries) {
-        Observe(library.name, library.destroy(bundle.handles));
-      }
-      Observe("stream", cudaStreamDestroy(bundle.stream));
-    };
+    row.owner().bundle = bundle;
     PoisonFreedMemory();
     REQUIRE_OK(cudaDeviceReset());
   });
@@ -93,11 +82,6 @@ PROBE_TABLE(libraries, BundleDestroyedAfterReset, kStorages, Gpus(1), Full(),
 PROBE(libraries, BundleDestroyedAtThreadEnd, Gpus(1), Full()) {
   OnNewThread([] {
     Owner& owner = ThreadLocalOwner();
-    owner.take_down = [bundle = NewUsedBundle()] {
-      for (const Library& library : kLibraries) {
-        Observe(library.name, library.destroy(bundle.handles));
-      }
-      Observe("stream", cudaStreamDestroy(bundle.stream));
-    };
+    owner.bundle = NewUsedBundle();
   });
 }

@@ -21,6 +21,9 @@ struct Resource {
   Needs needs = {};
 };
 
+// Stands for a kind that these headers lack.
+inline Resource Unbuilt(const std::string& name) { return {name, {}, kAllowed, {NewerHeaders()}}; }
+
 inline std::vector<Resource> Resources() {
   const Need registering = SUPPORTS(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED);
   const Need managed = SUPPORTS(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY);
@@ -46,6 +49,9 @@ inline std::vector<Resource> Resources() {
 #if CUDA_VERSION >= 12000
       {"library", Local(MakeLibrary), kAllowed, {Since(12, 0)}},
       {"executable_graph", Local(MakeExecutableGraph), kDisowned, {Since(12, 0)}},
+#else
+      Unbuilt("library"),
+      Unbuilt("executable_graph"),
 #endif
       {"ipc_memory_handle", Exported(ExportMemory), kDisowned, {SecondProcess()}},
       {"ipc_event_handle", Exported(ExportEvent), kDisowned, {SecondProcess()}},

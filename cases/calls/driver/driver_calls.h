@@ -17,6 +17,8 @@ inline Calls<CUresult> DriverCalls() {
       CALL(cuGetErrorString(CUDA_ERROR_INVALID_VALUE, Out<const char*>())),
 #if CUDA_VERSION >= 12000
       CALL(cuGetProcAddress("cuInit", Out<void*>(), 12000, 0, nullptr), Since(12, 0)),
+#else
+      Unbuilt<CUresult>("cuGetProcAddress"),
 #endif
 
       // Devices

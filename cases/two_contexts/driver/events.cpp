@@ -54,10 +54,7 @@ PROBE(two_contexts, HostQueryOfForeignEvent, Gpus(1)) {
   const auto first = NewContext();
   CUcontext second = RetainPrimary();
   const auto flag = NewPinnedInt();
-  const auto foreign = NewDriverEvent();
-  REQUIRE_OK(
-      DriverLaunch(FunctionOf(LoadModule(), "WaitFor"), nullptr, flag.get(), 5000, kNoResult));
-  REQUIRE_OK(cuEventRecord(foreign, nullptr));
+  const auto foreign = NewEventPendingUntil(flag);
   REQUIRE_OK(cuCtxSetCurrent(second));
 
   Observe("query while pending", cuEventQuery(foreign));
@@ -74,10 +71,7 @@ PROBE(two_contexts, StreamWaitsForForeignEvent, Gpus(1), Documented("cuda.h: cuS
   CUfunction nothing = FunctionOf(LoadModule(), "Nothing");
   REQUIRE_OK(DriverLaunch(nothing, stream));  // A first launch later could synchronise.
   UsePrimary();
-  const auto foreign = NewDriverEvent();
-  REQUIRE_OK(
-      DriverLaunch(FunctionOf(LoadModule(), "WaitFor"), nullptr, flag.get(), 5000, kNoResult));
-  REQUIRE_OK(cuEventRecord(foreign, nullptr));
+  const auto foreign = NewEventPendingUntil(flag);
   REQUIRE_OK(cuCtxSetCurrent(waiting));
 
   EXPECT_OK(cuStreamWaitEvent(stream, foreign, 0));
@@ -112,10 +106,7 @@ PROBE(two_contexts, ContextWaitsForForeignEvent, Gpus(1), Since(12, 5),
   CUfunction nothing = FunctionOf(LoadModule(), "Nothing");
   REQUIRE_OK(DriverLaunch(nothing, stream));  // A first launch later could synchronise.
   UsePrimary();
-  const auto foreign = NewDriverEvent();
-  REQUIRE_OK(
-      DriverLaunch(FunctionOf(LoadModule(), "WaitFor"), nullptr, flag.get(), 5000, kNoResult));
-  REQUIRE_OK(cuEventRecord(foreign, nullptr));
+  const auto foreign = NewEventPendingUntil(flag);
   REQUIRE_OK(cuCtxSetCurrent(waiting));
 
   EXPECT_OK(cuCtxWaitEvent(waiting, foreign));

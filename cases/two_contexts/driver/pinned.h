@@ -14,3 +14,17 @@ inline Owned<int*> NewPinnedInt() {
 
 // For WaitFor: the driver copies the bytes of an argument, and a bare nullptr has none defined.
 constexpr int* kNoResult = nullptr;
+
+// Keeps the default stream of the current context busy until the flag is set.
+inline void HoldUntil(const Owned<int*>& flag) {
+  REQUIRE_OK(
+      DriverLaunch(FunctionOf(LoadModule(), "WaitFor"), nullptr, flag.get(), 5000, kNoResult));
+}
+
+// An event of the current context that completes only once the flag is set.
+inline Owned<CUevent> NewEventPendingUntil(const Owned<int*>& flag) {
+  auto event = NewDriverEvent();
+  HoldUntil(flag);
+  REQUIRE_OK(cuEventRecord(event, nullptr));
+  return event;
+}

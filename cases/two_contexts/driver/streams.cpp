@@ -76,8 +76,7 @@ PROBE(two_contexts, OrderBetweenDefaultStreams, Gpus(1), Compute(6, 0)) {
   CUfunction nothing = FunctionOf(LoadModule(), "Nothing");
   REQUIRE_OK(DriverLaunch(nothing, nullptr));  // A first launch later could synchronise.
   CUcontext held = UsePrimary();
-  REQUIRE_OK(
-      DriverLaunch(FunctionOf(LoadModule(), "WaitFor"), nullptr, flag.get(), 5000, kNoResult));
+  HoldUntil(flag);
 
   REQUIRE_OK(cuCtxSetCurrent(unheld));
   REQUIRE_OK(DriverLaunch(nothing, nullptr));

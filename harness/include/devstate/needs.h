@@ -60,6 +60,10 @@ inline Need Since(int major, int minor) {
   return {"since", std::to_string(major) + "." + std::to_string(minor)};
 }
 
+// The headers of this build cannot express the row, which is listed as not run. It goes in the
+// #else of a table; a whole case under an #if is listed without it.
+inline Need NewerHeaders() { return {"unbuilt", "a build with a newer CUDA toolkit"}; }
+
 // The process finds no usable libcuda. For cases in a no_driver/ folder.
 inline Need NoLibcuda() { return {"libcuda", "none"}; }
 
