@@ -18,11 +18,12 @@ devstate_enumerators(cudaStreamCaptureStatus driver_types.h "cudaStreamCaptureSt
 
 add_library(devstate_events STATIC src/events.cpp src/names.cpp)
 target_compile_features(devstate_events PUBLIC cxx_std_17)
+target_link_libraries(devstate_events PUBLIC ${CMAKE_DL_LIBS})
 target_include_directories(devstate_events PUBLIC include PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(devstate_events SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 
 add_library(devstate_harness STATIC src/check.cpp src/main.cpp)
-target_link_libraries(devstate_harness PUBLIC devstate_events GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(devstate_harness PUBLIC devstate_events GTest::gtest Threads::Threads)
 # Several cases exist to show what a deprecated call does.
 target_compile_definitions(devstate_harness PUBLIC CUDA_ENABLE_DEPRECATED)
 target_compile_options(devstate_harness PUBLIC -Wno-deprecated-declarations)
@@ -35,7 +36,7 @@ devstate_add_kernels(devstate_kernels src/kernels.cu)
 function(devstate_tool name source)
   add_executable(${name} ${source})
   target_include_directories(${name} PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/src")
-  target_link_libraries(${name} PRIVATE devstate_events ${CMAKE_DL_LIBS} ${ARGN})
+  target_link_libraries(${name} PRIVATE devstate_events ${ARGN})
   devstate_link_as_a_user_would(${name})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tools")
 endfunction()

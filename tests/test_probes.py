@@ -154,6 +154,21 @@ def test_the_harness_makes_no_cuda_call(rig, executable, case, calls):
     assert [name for name in bound if re.match("cu[A-Z]|cuda", name)] == ["cuInit"] * calls
 
 
+@pytest.mark.parametrize(
+    ("answer", "reading"),
+    [('*name = "CUDA_ERROR_NEWER"; return 0;', "CUDA_ERROR_NEWER"), ("return 1;", "CUresult(998)")],
+)
+def test_an_error_newer_than_the_headers_is_named_by_the_driver(rig, answer, reading):
+    driver = rig.folder.parent / "newer.so"
+    source = f'extern "C" int cuGetErrorName(int, const char** name) {{ {answer} }}'
+    compiler = ["c++", "-shared", "-fPIC", "-x", "c++", "-", "-o", driver]
+    subprocess.run(compiler, input=source, text=True, check=True)
+
+    rig.check("-k", "naming.", "--out", rig.out, gpus=0, env={"LD_PRELOAD": driver})
+
+    assert rig.results()["naming.ReadsANewerError"].readings["error"] == reading
+
+
 def test_each_executable_links_only_the_libraries_of_its_api(installation):
     wanted = {
         "runtime": {"libcuda", "libcudart"},

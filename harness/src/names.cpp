@@ -1,5 +1,7 @@
 #include "devstate/names.h"
 
+#include <dlfcn.h>
+
 #include <initializer_list>
 
 namespace {
@@ -10,14 +12,27 @@ struct Enumerator {
 };
 
 void PrintFrom(std::initializer_list<Enumerator> enumerators, const char* type, int value,
-               std::ostream* out) {
+               std::ostream* out, const char* (*otherwise)(int) = nullptr) {
   for (const Enumerator& enumerator : enumerators) {
     if (enumerator.value == value) {
       *out << enumerator.name;
       return;
     }
   }
+  if (const char* name = otherwise != nullptr ? otherwise(value) : nullptr) {
+    *out << name;
+    return;
+  }
   *out << type << "(" << value << ")";
+}
+
+// A driver may be newer than the headers, and a reading must not depend on which those were.
+const char* NameFromDriver(int value) {
+  const auto ask =
+      reinterpret_cast<decltype(&cuGetErrorName)>(dlsym(RTLD_DEFAULT, "cuGetErrorName"));
+  const char* name = nullptr;
+  return ask != nullptr && ask(static_cast<CUresult>(value), &name) == CUDA_SUCCESS ? name
+                                                                                    : nullptr;
 }
 
 }  // namespace
@@ -27,7 +42,7 @@ void PrintTo(CUresult value, std::ostream* out) {
       {
 #include "CUresult.inc"
       },
-      "CUresult", value, out);
+      "CUresult", value, out, NameFromDriver);
 }
 
 void PrintTo(cudaError_t value, std::ostream* out) {

@@ -8,7 +8,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/mutants")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/mutants")
 
 add_library(mutants_imports STATIC layer/imports.cpp)
-target_link_libraries(mutants_imports PUBLIC devstate_events ${CMAKE_DL_LIBS})
+target_link_libraries(mutants_imports PUBLIC devstate_events)
 
 # A layer links no CUDA library and binds lazily, so it loads none that the probe would not.
 function(add_layer name)

@@ -9,3 +9,6 @@ PROBE(plain, ReadsAVariable) {
   }
   Observe("colour", Variable("PROBE_COLOUR"));
 }
+
+// Reads a driver error that no header has.
+PROBE(naming, ReadsANewerError) { Observe("error", static_cast<CUresult>(998)); }

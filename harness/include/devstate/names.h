@@ -1,5 +1,6 @@
 // Prints CUDA's enumerators by name. The names come from the headers, since asking a CUDA library
-// for one is itself a call that can change device state.
+// for one is itself a call that can change device state. Only a driver error that the headers
+// lack is named by the driver that gave it.
 #pragma once
 
 #include <cuda.h>
