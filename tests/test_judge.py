@@ -151,6 +151,49 @@ def test_nearest_is_by_runtime_then_driver_then_architecture(current, nearest):
     assert shipped.nearest(ID, replace(stack(*current), cudart=""), Scope.GPU) == str(nearest)
 
 
+CUDA_OF_DRIVER = {580: "13.0", 590: "13.1", 595: "13.2"}
+
+
+@pytest.mark.parametrize(
+    ("unusual", "current", "expected"),
+    [
+        # The reading follows the driver, whatever the runtime.
+        ([("13.0", 590), ("13.0", 595)], ("12.9", 595), "unusual"),
+        ([("13.0", 590), ("13.0", 595)], ("13.2", 590), "unusual"),
+        ([("13.0", 595)], ("12.9", 590), "usual"),
+        # It follows the runtime, whatever the driver.
+        ([("12.4", 580), ("12.9", 580)], ("12.9", 595), "unusual"),
+        ([("12.4", 580)], ("12.9", 595), "usual"),
+        # It was seen only with a runtime that is newer than the driver.
+        ([("13.2", 580)], ("13.2", 590), "unusual"),
+        ([("13.2", 580)], ("13.2", 595), "usual"),
+    ],
+)
+def test_an_unrecorded_pair_of_versions_takes_the_record_of_the_one_that_matters(
+    unusual, current, expected
+):
+    def pair(cudart, driver):
+        return replace(stack(cudart, driver), driver_api=CUDA_OF_DRIVER[driver])
+
+    known = [(cudart, 580) for cudart in ("12.4", "12.9", "13.0", "13.2")]
+    known += [("13.0", 590), ("13.0", 595)]
+    records = {
+        str(each): Record({"x": "unusual" if each in unusual else "usual"}) for each in known
+    }
+    shipped = Expectations({str(each): pair(*each) for each in known}, {ID: records})
+
+    assert records[shipped.nearest(ID, pair(*current), Scope.GPU)].readings == {"x": expected}
+
+
+def test_opencl_under_a_swapped_libcuda_is_no_guide_to_a_whole_driver():
+    old, new = stack("13.0", 580), stack("13.0", 595)
+    stacks = {"whole": old, "swapped": replace(new, kernel_driver=old.kernel_driver)}
+    shipped = Expectations(stacks, {ID: dict.fromkeys(stacks, Record(ONE.readings))})
+
+    assert shipped.nearest(ID, new, Scope.OPENCL) == "whole"
+    assert shipped.nearest(ID, stacks["swapped"], Scope.OPENCL) == "swapped"
+
+
 @pytest.mark.parametrize(
     ("result", "baseline", "shipped", "expected"),
     [

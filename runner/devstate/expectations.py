@@ -12,7 +12,7 @@ from devstate import schema, storage
 from devstate.catalogue import area_of
 from devstate.errors import BadInput
 from devstate.results import OUTCOME, Scope
-from devstate.stack import Stack, distance
+from devstate.stack import VERSION_FACTS, Stack, changes, distance
 
 STACKS_FILE = "stacks.json"
 STACKS_FORMAT, AREA_FORMAT = "devstate-stacks", "devstate-expected"
@@ -37,15 +37,37 @@ class Expectations:
     )
 
     def nearest(self, case_id: str, stack: Stack, scope: Scope) -> str | None:
-        """The name of the nearest stack that ran the case."""
-        ran = self.cases.get(case_id, {})
-        return next((name for name in self._ranked(stack, scope) if name in ran), None)
+        """The name of the nearest stack that ran the case.
 
-    def _ranked(self, stack: Stack, scope: Scope) -> list[str]:
-        key = repr((stack, scope))
+        Few pairs of runtime and driver are recorded. The runtime decides, unless the records show
+        that it is the driver that matters to this case.
+        """
+        ran = self.cases.get(case_id, {})
+
+        def first(to: Stack, driver_first: bool = False) -> str:
+            return next(name for name in self._ranked(to, scope, driver_first) if name in ran)
+
+        def alike(one: str, other: str) -> bool:
+            return ran[one].readings == ran[other].readings
+
+        if not ran:
+            return None
+        by_runtime, by_driver = first(stack), first(stack, driver_first=True)
+        one, other = self.stacks[by_runtime], self.stacks[by_driver]
+        if alike(by_runtime, by_driver) or changes(one, other).keys() - VERSION_FACTS:
+            return by_runtime
+        if one.runtime_is_ahead and not stack.runtime_is_ahead:
+            return by_driver
+        between = first(replace(one, cudart=other.cudart, toolkit=other.toolkit))
+        shown = between != by_runtime and alike(between, by_runtime)
+        return by_driver if shown else by_runtime
+
+    def _ranked(self, stack: Stack, scope: Scope, driver_first: bool = False) -> list[str]:
+        key = repr((stack, scope, driver_first))
         if key not in self._rankings:
             self._rankings[key] = sorted(
-                self.stacks, key=lambda name: (distance(self.stacks[name], stack, scope), name)
+                self.stacks,
+                key=lambda name: (distance(self.stacks[name], stack, scope, driver_first), name),
             )
         return self._rankings[key]
 

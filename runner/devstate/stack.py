@@ -33,6 +33,7 @@ RECORDED_VARIABLES = (
     "CUDA_INJECTION64_PATH",
     "LD_PRELOAD",
 )
+VERSION_FACTS = frozenset({"kernel_driver", "libcuda", "driver_api", "cudart", "toolkit", "opencl"})
 
 
 def version_of(text: str) -> Version:
@@ -124,6 +125,16 @@ class Stack:
     def facts(self) -> dict[str, str]:
         plain = {name: getattr(self, name) for name in _PLAIN_FACTS}
         return {**plain, "opencl": "; ".join(self.opencl), **self.variables}
+
+    @property
+    def libcuda_is_swapped(self) -> bool:
+        """Then the driver's other libraries, such as OpenCL, are of another version than it."""
+        return bool(self.libcuda and self.kernel_driver) and self.libcuda != self.kernel_driver
+
+    @property
+    def runtime_is_ahead(self) -> bool:
+        """Then the runtime may ask the driver for what it does not have yet."""
+        return bool(self.driver_api) and _runtime(self) > version_of(self.driver_api)
 
     def completed_by(self, other: "Stack") -> "Stack":
         """A run learns nothing of a library that its selection does not load."""
@@ -230,15 +241,19 @@ def _runtime(stack: Stack) -> Version:
     return version_of(stack.cudart or stack.toolkit)
 
 
-def distance(recorded: Stack, stack: Stack, scope: Scope) -> tuple[object, ...]:
+def distance(
+    recorded: Stack, stack: Stack, scope: Scope, driver_first: bool = False
+) -> tuple[object, ...]:
     """Orders recorded stacks, nearest first: by runtime, then driver branch, then architecture."""
     mode = len(other_mode(recorded, stack, scope))
     rest = len(changes(recorded, stack.completed_by(recorded)))
     if scope is Scope.OPENCL:
-        return mode, recorded.opencl != stack.opencl, rest
+        swap = recorded.libcuda_is_swapped != stack.libcuda_is_swapped
+        return mode, swap, recorded.opencl != stack.opencl, rest
+    runtime = _gap(_runtime(recorded), _runtime(stack))
+    driver = _gap(version_of(recorded.libcuda)[:1], version_of(stack.libcuda)[:1])
     return (
-        _gap(_runtime(recorded), _runtime(stack)),
-        _gap(version_of(recorded.libcuda)[:1], version_of(stack.libcuda)[:1]),
+        *((driver, runtime) if driver_first else (runtime, driver)),
         _gap(version_of(recorded.architecture), version_of(stack.architecture)),
         mode,
         recorded.gpu != stack.gpu,
