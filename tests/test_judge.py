@@ -185,13 +185,14 @@ def test_an_unrecorded_pair_of_versions_takes_the_record_of_the_one_that_matters
     assert records[shipped.nearest(ID, pair(*current), Scope.GPU)].readings == {"x": expected}
 
 
-def test_opencl_under_a_swapped_libcuda_is_no_guide_to_a_whole_driver():
+def test_opencl_under_a_swapped_libcuda_is_a_guide_only_to_the_same_swap():
     old, new = stack("13.0", 580), stack("13.0", 595)
     stacks = {"whole": old, "swapped": replace(new, kernel_driver=old.kernel_driver)}
     shipped = Expectations(stacks, {ID: dict.fromkeys(stacks, Record(ONE.readings))})
 
     assert shipped.nearest(ID, new, Scope.OPENCL) == "whole"
     assert shipped.nearest(ID, stacks["swapped"], Scope.OPENCL) == "swapped"
+    assert shipped.nearest(ID, replace(old, libcuda="590.1"), Scope.OPENCL) == "whole"
 
 
 @pytest.mark.parametrize(

@@ -241,6 +241,10 @@ def _runtime(stack: Stack) -> Version:
     return version_of(stack.cudart or stack.toolkit)
 
 
+def _branch(stack: Stack) -> Version:
+    return version_of(stack.libcuda)[:1]
+
+
 def distance(
     recorded: Stack, stack: Stack, scope: Scope, driver_first: bool = False
 ) -> tuple[object, ...]:
@@ -248,10 +252,15 @@ def distance(
     mode = len(other_mode(recorded, stack, scope))
     rest = len(changes(recorded, stack.completed_by(recorded)))
     if scope is Scope.OPENCL:
-        swap = recorded.libcuda_is_swapped != stack.libcuda_is_swapped
-        return mode, swap, recorded.opencl != stack.opencl, rest
+        same_swap = stack.libcuda_is_swapped and _branch(recorded) == _branch(stack)
+        return (
+            mode,
+            recorded.libcuda_is_swapped and not same_swap,
+            recorded.opencl != stack.opencl,
+            rest,
+        )
     runtime = _gap(_runtime(recorded), _runtime(stack))
-    driver = _gap(version_of(recorded.libcuda)[:1], version_of(stack.libcuda)[:1])
+    driver = _gap(_branch(recorded), _branch(stack))
     return (
         *((driver, runtime) if driver_first else (runtime, driver)),
         _gap(version_of(recorded.architecture), version_of(stack.architecture)),
