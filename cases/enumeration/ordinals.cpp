@@ -15,7 +15,7 @@ PROBE(enumeration, CountAgreesBetweenApis, Gpus(1), CoreMasks(),
 }
 
 // Only ordinals from 0 to one less than the count can be selected.
-PROBE(enumeration, SetDeviceRefusesBadOrdinal, Gpus(1), CoreMasks(),
+PROBE(enumeration, SetDeviceRefusesBadOrdinal, Gpus(1), Masks(),
       Documented("cuda_runtime_api.h: cudaSetDevice")) {
   REQUIRE_OK(cudaSetDevice(GivenGpuCount() - 1));
 

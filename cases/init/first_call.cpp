@@ -2,7 +2,7 @@
 #include "devstate/runtime.h"
 
 // Whether cudaFree(0), the usual way to start CUDA early, creates the context and makes it current.
-PROBE(init, ContextAfterFreeOfNull, Gpus(1), CoreMasks(), EveryGpu()) {
+PROBE(init, ContextAfterFreeOfNull, Gpus(1), Masks(), EveryGpu()) {
   REQUIRE(!IsPrimaryActive(0));
 
   Observe("cudaFree", cudaFree(nullptr));

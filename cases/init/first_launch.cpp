@@ -21,7 +21,7 @@ std::vector<Loading> Loadings() {
 
 // Whether a kernel that was never launched can start while another one waits for it. If loading it
 // has to wait for the device, a program whose wait has no time limit deadlocks.
-PROBE_TABLE(init, FirstLaunchBesideWaitingKernel, Loadings(), Gpus(1), Alone(),
+PROBE_TABLE(init, FirstLaunchBesideWaitingKernel, Loadings(), Gpus(1), Full(), Alone(),
             SUPPORTS(CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS),
             Symptom("The first launch of a kernel deadlocks")) {
   UseDevice(0);

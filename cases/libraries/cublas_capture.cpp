@@ -30,7 +30,7 @@ PROBE_TABLE(libraries, CreatingACublasHandleDuringCapture, kModes, Gpus(1), Full
 
 // Is it enough to create a cuBLAS handle eagerly, before a capture, or must it also have done some
 // work? Here its very first call is captured, in the strictest mode.
-PROBE(libraries, FirstCallOfAnEagerHandleDuringCapture, Gpus(1),
+PROBE(libraries, FirstCallOfAnEagerHandleDuringCapture, Gpus(1), Full(),
       Symptom("Creating a cuBLAS handle breaks a capture")) {
   const auto stream = NewStream(cudaStreamNonBlocking);
   const auto operand = NewOperand();

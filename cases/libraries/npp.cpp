@@ -91,7 +91,8 @@ PROBE(libraries, FillingNppStreamContextDuringCapture, Gpus(1), Full()) {
 
 // NPP's stream context for the default stream holds nothing that a reset destroys. Does NPP work
 // with it afterwards?
-PROBE(libraries, NppStreamContextAfterReset, Gpus(1), Symptom("A handle outlives a reset")) {
+PROBE(libraries, NppStreamContextAfterReset, Gpus(1), Full(),
+      Symptom("A handle outlives a reset")) {
   int* control = NewOperand().Release();
   const NppStreamContext context = StreamContextOf(nullptr);
   REQUIRE_OK(nppsSet_32s_Ctx(1, control, 1, context));

@@ -25,7 +25,7 @@ PROBE_TABLE(libraries, HandleAfterReset, kLibraries, Gpus(1), Full(), Faults(),
 
 // Do the libraries work again after a reset, for a program that destroys its handles before it and
 // creates new ones after? What they cache for the process must not refer to the old context.
-PROBE(libraries, NewHandlesAfterReset, Gpus(1), Symptom("A handle outlives a reset")) {
+PROBE(libraries, NewHandlesAfterReset, Gpus(1), Full(), Symptom("A handle outlives a reset")) {
   Destroy(NewUsedBundle());
   REQUIRE_OK(cudaDeviceReset());
   const auto operand = NewOperand();

@@ -135,7 +135,7 @@ PROBE(peer, RuntimeCallsUnderUserContext, Gpus(2), PeerAccess(),
 
 // Is a device its own peer, and what does disabling that access give? Loops over all pairs of
 // devices often forget to skip this one.
-PROBE(peer, DeviceAsItsOwnPeer, Gpus(1)) {
+PROBE(peer, DeviceAsItsOwnPeer, Gpus(1), Full()) {
   UseDevice(0);
 
   int reachable = -1;
@@ -146,7 +146,7 @@ PROBE(peer, DeviceAsItsOwnPeer, Gpus(1)) {
 
 // What do the peer calls give for a device that does not exist? A program that was written for two
 // GPUs meets this when it is given one.
-PROBE(peer, MissingDeviceAsPeer, Gpus(1)) {
+PROBE(peer, MissingDeviceAsPeer, Gpus(1), Full()) {
   UseDevice(0);
   const int missing = GivenGpuCount();
 

@@ -17,7 +17,7 @@ PROBE(peer, CopyWorksWithoutAccess, Gpus(2),
 
 // Does cudaMemcpyPeer work with one device at both ends? Code for many GPUs does this when it runs
 // on one.
-PROBE(peer, CopyWithinOneDevice, Gpus(1)) {
+PROBE(peer, CopyWithinOneDevice, Gpus(1), Full()) {
   UseDevice(0);
   const auto source = NewDeviceMemory();
   const auto destination = NewDeviceMemory();

@@ -50,7 +50,8 @@ PROBE(primary, BalancedReleaseSparesRuntime, Gpus(1),
 
 // Whether one release too many takes away the runtime's reference, and whether the runtime can
 // allocate afterwards.
-PROBE(primary, UnbalancedReleaseUnderRuntime, Gpus(1), Symptom("A layer miscounts references")) {
+PROBE(primary, UnbalancedReleaseUnderRuntime, Gpus(1), Full(),
+      Symptom("A layer miscounts references")) {
   UseDevice(0);
 
   Observe("release", cuDevicePrimaryCtxRelease(Device(0)));
@@ -62,7 +63,7 @@ PROBE(primary, UnbalancedReleaseUnderRuntime, Gpus(1), Symptom("A layer miscount
 
 // How many references the runtime holds once three threads have selected the device. A layer that
 // stands in for the runtime has to hold as many.
-PROBE(primary, ReferencesHeldByRuntime, Gpus(1), Symptom("A layer miscounts references")) {
+PROBE(primary, ReferencesHeldByRuntime, Gpus(1), Full(), Symptom("A layer miscounts references")) {
   UseDevice(0);
   OnNewThread([] { UseDevice(0); });
   OnNewThread([] { UseDevice(0); });
@@ -109,7 +110,7 @@ PROBE(primary, EventsWorkInBothApis, Gpus(1),
 
 // Whether memory from one API can be freed through the other, as happens when a library hands its
 // buffer to a framework.
-PROBE(primary, MemoryFreedThroughOtherApi, Gpus(1)) {
+PROBE(primary, MemoryFreedThroughOtherApi, Gpus(1), Full()) {
   UseDevice(0);
   const CUdeviceptr from_driver = NewDriverMemory().Release();
   int* from_runtime = NewDeviceMemory().Release();

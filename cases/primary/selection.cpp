@@ -2,7 +2,7 @@
 #include "devstate/runtime.h"
 
 // Selecting the same device again gives the same context.
-PROBE(primary, ReselectingReusesContext, Gpus(1), CoreMasks(),
+PROBE(primary, ReselectingReusesContext, Gpus(1), Masks(),
       Documented("cuda_runtime_api.h: Interactions with the CUDA Driver API")) {
   UseDevice(0);
   const ContextId first = CurrentContextId();

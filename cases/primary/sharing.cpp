@@ -2,7 +2,7 @@
 #include "devstate/runtime.h"
 
 // A thread that selects a device joins the context that the process already has there.
-PROBE(primary, IsSharedBetweenThreads, Gpus(1), CoreMasks(),
+PROBE(primary, IsSharedBetweenThreads, Gpus(1), Masks(),
       Documented("cuda_runtime_api.h: Interactions with the CUDA Driver API")) {
   UseDevice(0);
   const ContextId mine = CurrentContextId();

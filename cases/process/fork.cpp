@@ -37,7 +37,8 @@ PROBE(process, ChildForkedAfterContextExists, Gpus(1),
 }
 
 // Does a reset in the parent make it safe to fork again? It is often tried as a remedy.
-PROBE(process, ChildForkedAfterReset, Gpus(1), Symptom("A forked worker cannot start CUDA")) {
+PROBE(process, ChildForkedAfterReset, Gpus(1), Full(),
+      Symptom("A forked worker cannot start CUDA")) {
   REQUIRE_OK(Allocate());
   REQUIRE_OK(cudaDeviceReset());
 

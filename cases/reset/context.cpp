@@ -5,7 +5,7 @@
 #include "devstate/runtime.h"
 
 // The primary context is inactive as soon as the reset returns.
-PROBE(reset, DeactivatesPrimaryContext, Gpus(1), CoreMasks(),
+PROBE(reset, DeactivatesPrimaryContext, Gpus(1), Masks(),
       Documented("cuda_runtime_api.h: Interactions with the CUDA Driver API")) {
   UseDevice(0);
   REQUIRE(IsPrimaryActive(0));
@@ -32,7 +32,7 @@ PROBE(reset, LeavesContextCurrentOnEveryThread, Gpus(1), Masks(),
 
 // The first call that needs a context after a reset builds one. Is it a new context by its id, and
 // does it reuse the handle? A cache keyed by the handle would not notice the reset.
-PROBE(reset, NextCallBuildsNewContext, Gpus(1), Since(12, 0), CoreMasks(),
+PROBE(reset, NextCallBuildsNewContext, Gpus(1), Since(12, 0), Masks(),
       Documented("cuda_runtime_api.h: Interactions with the CUDA Driver API")) {
   UseDevice(0);
   CUcontext handle = CurrentContext();

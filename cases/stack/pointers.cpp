@@ -38,7 +38,7 @@ PROBE_TABLE(stack, PointerQueryNamesKind, kKinds, Gpus(1),
 
 // What a pointer query reports on a thread with no context, and whether it binds one. Communication
 // libraries classify buffers from threads that never chose a device.
-PROBE_TABLE(stack, PointerQueryOnUnboundThread, kKinds, Gpus(1),
+PROBE_TABLE(stack, PointerQueryOnUnboundThread, kKinds, Gpus(1), Full(),
             Symptom("A pointer query creates a context, or misreports freed memory")) {
   UseDevice(0);
   const void* pointer = row.allocate();
@@ -65,7 +65,7 @@ PROBE(stack, PointerQueryBeforeAnyContext, Gpus(1),
 
 // What a query says of freed device memory, with and without a context. A neighbouring allocation
 // is still alive, as in a real program, so the driver may still hold the page.
-PROBE(stack, PointerQueryOfFreedMemory, Gpus(1),
+PROBE(stack, PointerQueryOfFreedMemory, Gpus(1), Full(),
       Symptom("A pointer query creates a context, or misreports freed memory")) {
   UseDevice(0);
   const auto neighbour = NewDeviceMemory();

@@ -99,7 +99,7 @@ PROBE(threads, FailedSelectionKeepsDevice, Gpus(2),
 
 // Selecting a device that does not exist fails. Programs that handle the error rely on still having
 // the context they had.
-PROBE(threads, FailedSelectionKeepsContext, Gpus(1), CoreMasks(),
+PROBE(threads, FailedSelectionKeepsContext, Gpus(1), Masks(),
       Documented("cuda_runtime_api.h: cudaSetDevice")) {
   REQUIRE_OK(cudaSetDevice(0));
   const auto user = NewContext();

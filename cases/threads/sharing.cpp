@@ -58,7 +58,7 @@ PROBE(threads, PrimaryContextOutlivesItsThread, Gpus(1),
 
 // Whether work in a thread's per-thread stream still runs if the thread ends without waiting for
 // it, as the workers of a pool do at shutdown.
-PROBE(threads, PerThreadStreamWorkAfterThreadEnds, Gpus(1)) {
+PROBE(threads, PerThreadStreamWorkAfterThreadEnds, Gpus(1), Full()) {
   UseDevice(0);
   const auto result = NewPinnedMemory();
   REQUIRE_OK(Launch(Store, {}, result, 0));
@@ -97,7 +97,7 @@ PROBE(threads, DeviceVariablesMoveWithContext, Gpus(1),
 
 // Whether the runtime falls back to the primary context on a thread whose user context another
 // thread destroyed, and whether selecting the device gets the thread working again.
-PROBE(threads, RuntimeAfterContextDestroyedElsewhere, Gpus(1)) {
+PROBE(threads, RuntimeAfterContextDestroyedElsewhere, Gpus(1), Full()) {
   CUcontext user = NewContext().Release();
   REQUIRE_OK(cudaDeviceSynchronize());
   REQUIRE_OK(OnNewThread([&] { return cuCtxDestroy(user); }));

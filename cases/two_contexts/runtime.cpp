@@ -3,7 +3,7 @@
 
 // With two contexts on one GPU, which error does the runtime give for an event of one recorded in
 // a stream of the other? Programs meet it after a library has changed the current context.
-PROBE(two_contexts, RuntimeRecordInForeignStream, Gpus(1),
+PROBE(two_contexts, RuntimeRecordInForeignStream, Gpus(1), Full(),
       Symptom("An event is recorded on another device's stream")) {
   UseDevice(0);
   const auto foreign = NewEvent();

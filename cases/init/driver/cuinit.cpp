@@ -65,7 +65,7 @@ PROBE(init, ContextAfterCuInit, Gpus(1), Masks()) {
 
 // Whether a second cuInit leaves the thread's context and its memory alone. Every library in a
 // process makes its own call.
-PROBE(init, SecondCuInit, Gpus(1)) {
+PROBE(init, SecondCuInit, Gpus(1), Full()) {
   CUcontext context = UsePrimary(0);
   const auto memory = NewDriverMemory();
 

@@ -33,7 +33,7 @@ PROBE(threads, ContextStackIsPerThread, Gpus(1),
 
 // Whether a user context outlives the thread that created it and ended with it still current, which
 // programs that start CUDA on a background thread rely on.
-PROBE(threads, UserContextAfterItsThreadEnds, Gpus(1)) {
+PROBE(threads, UserContextAfterItsThreadEnds, Gpus(1), Full()) {
   CUcontext user = OnNewThread([] { return NewContext().Release(); });
 
   Observe("make current", cuCtxSetCurrent(user));

@@ -20,7 +20,7 @@ PROBE(two_contexts, RecordInForeignStreamFails, Gpus(1), Masks(),
 
 // With two contexts on one GPU, can an event be recorded in a stream of its own context while the
 // other is current? If so, a library need not switch contexts to record.
-PROBE(two_contexts, RecordWhileOtherContextIsCurrent, Gpus(1)) {
+PROBE(two_contexts, RecordWhileOtherContextIsCurrent, Gpus(1), Full()) {
   UsePrimary();
   const auto event = NewDriverEvent();
   const auto stream = NewDriverStream();
@@ -31,7 +31,7 @@ PROBE(two_contexts, RecordWhileOtherContextIsCurrent, Gpus(1)) {
 }
 
 // Two contexts on one GPU share a clock. Can time be measured between an event of each?
-PROBE(two_contexts, ElapsedTimeAcrossContexts, Gpus(1)) {
+PROBE(two_contexts, ElapsedTimeAcrossContexts, Gpus(1), Full()) {
   UsePrimary();
   const auto foreign = NewDriverEvent();
   REQUIRE_OK(cuEventRecord(foreign, nullptr));
@@ -50,7 +50,7 @@ PROBE(two_contexts, ElapsedTimeAcrossContexts, Gpus(1)) {
 
 // With two contexts on one GPU, can the host query and wait for an event of the one that is not
 // current? A thread that polls for several contexts relies on it.
-PROBE(two_contexts, HostQueryOfForeignEvent, Gpus(1)) {
+PROBE(two_contexts, HostQueryOfForeignEvent, Gpus(1), Full()) {
   const auto first = NewContext();
   CUcontext second = RetainPrimary();
   const auto flag = NewPinnedInt();

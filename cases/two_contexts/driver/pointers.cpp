@@ -17,7 +17,7 @@ PROBE(two_contexts, PointerNamesItsContext, Gpus(1), Masks(),
 
 // With two contexts on one GPU, does memory of one have a device address in the other? Libraries
 // ask this to decide whether their kernels may touch a pointer.
-PROBE(two_contexts, DeviceAddressOfForeignPointer, Gpus(1)) {
+PROBE(two_contexts, DeviceAddressOfForeignPointer, Gpus(1), Full()) {
   UsePrimary();
   const auto foreign = NewDriverMemory();
   CUdeviceptr address = 0;
@@ -31,7 +31,7 @@ PROBE(two_contexts, DeviceAddressOfForeignPointer, Gpus(1)) {
 
 // With two contexts on one GPU, can memory of the one that is not current be copied to the host?
 // If so, a program that mixes up its contexts gets no warning from its copies.
-PROBE(two_contexts, CopyFromForeignPointer, Gpus(1)) {
+PROBE(two_contexts, CopyFromForeignPointer, Gpus(1), Full()) {
   UsePrimary();
   const auto foreign = NewDriverMemory();
   REQUIRE_OK(cuMemsetD32(foreign, 42, 1));
@@ -62,7 +62,7 @@ PROBE(two_contexts, PeerCopyMovesData, Gpus(1), Documented("cuda.h: cuMemcpyPeer
 
 // With two contexts on one GPU, can memory be freed while the other is current? Destructors seldom
 // switch contexts first.
-PROBE(two_contexts, FreeOfForeignPointer, Gpus(1)) {
+PROBE(two_contexts, FreeOfForeignPointer, Gpus(1), Full()) {
   UsePrimary();
   const CUdeviceptr foreign = NewDriverMemory().Release();
   const auto second = NewContext();

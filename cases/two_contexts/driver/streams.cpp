@@ -16,7 +16,7 @@ PROBE(two_contexts, StreamStaysWithItsContext, Gpus(1), Documented("cuda.h: cuSt
 
 // With two contexts on one GPU, can a function of the current one be launched into a stream of the
 // other? Between two GPUs such a launch is an error.
-PROBE(two_contexts, LaunchIntoForeignStream, Gpus(1)) {
+PROBE(two_contexts, LaunchIntoForeignStream, Gpus(1), Full()) {
   UsePrimary();
   const auto foreign = NewDriverStream();
   const auto second = NewContext();
@@ -30,7 +30,7 @@ PROBE(two_contexts, LaunchIntoForeignStream, Gpus(1)) {
 
 // With two contexts on one GPU, can a function that was loaded into one be launched in the other?
 // A library that caches functions by device tries it when its caller changes context.
-PROBE(two_contexts, LaunchOfForeignFunction, Gpus(1)) {
+PROBE(two_contexts, LaunchOfForeignFunction, Gpus(1), Full()) {
   UsePrimary();
   CUfunction foreign = FunctionOf(LoadModule(), "Nothing");
   REQUIRE_OK(DriverLaunch(foreign, nullptr));
@@ -42,7 +42,7 @@ PROBE(two_contexts, LaunchOfForeignFunction, Gpus(1)) {
 
 // With two contexts on one GPU, can a copy go into a stream of the one that is not current, as it
 // can between two GPUs?
-PROBE(two_contexts, CopyInForeignStream, Gpus(1)) {
+PROBE(two_contexts, CopyInForeignStream, Gpus(1), Full()) {
   UsePrimary();
   const auto foreign = NewDriverStream();
   const auto memory = NewDriverMemory();
@@ -57,7 +57,8 @@ PROBE(two_contexts, CopyInForeignStream, Gpus(1)) {
 
 // Copying attributes requires two streams of one context. Is a pair from two contexts on one GPU
 // refused?
-PROBE(two_contexts, CopyOfStreamAttributes, Gpus(1), Undefined("cuda.h: cuStreamCopyAttributes")) {
+PROBE(two_contexts, CopyOfStreamAttributes, Gpus(1), Full(),
+      Undefined("cuda.h: cuStreamCopyAttributes")) {
   UsePrimary();
   const auto foreign = NewDriverStream();
   const auto second = NewContext();
@@ -70,7 +71,7 @@ PROBE(two_contexts, CopyOfStreamAttributes, Gpus(1), Undefined("cuda.h: cuStream
 
 // With two contexts on one GPU, does work in the default stream of one finish while that of the
 // other is held up? If so, the default stream gives no order between them.
-PROBE(two_contexts, OrderBetweenDefaultStreams, Gpus(1), Compute(6, 0)) {
+PROBE(two_contexts, OrderBetweenDefaultStreams, Gpus(1), Full(), Compute(6, 0)) {
   const auto unheld = NewContext();
   const auto flag = NewPinnedInt();
   CUfunction nothing = FunctionOf(LoadModule(), "Nothing");
