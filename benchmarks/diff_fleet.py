@@ -19,11 +19,13 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(CHECKOUT / "runner"))
 
-from devstate import build, catalogue, expectations, plan  # noqa: E402
-from devstate.errors import Exit  # noqa: E402
+from devstate import plan  # noqa: E402
+from devstate.model import catalogue, expectations  # noqa: E402
+from devstate.model.errors import Exit  # noqa: E402
+from devstate.model.results import COMPLETED, OUTCOME, Result, State  # noqa: E402
+from devstate.model.stack import Gpu, Node  # noqa: E402
 from devstate.record import Header, Recorder  # noqa: E402
-from devstate.results import COMPLETED, OUTCOME, Result, State  # noqa: E402
-from devstate.stack import Gpu, Node  # noqa: E402
+from devstate.system import build  # noqa: E402
 
 GPUS = 8
 ATTRIBUTES = {str(number): 1000 + number for number in range(1, 148) if number != 20}

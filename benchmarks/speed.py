@@ -24,16 +24,18 @@ from xml.etree import ElementTree
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(CHECKOUT / "runner"))
 
-from devstate import build, options, plan, record  # noqa: E402
-from devstate.capacity import PROBES_PER_GPU  # noqa: E402
-from devstate.child import Ended, parse_events  # noqa: E402
+from devstate import plan, record  # noqa: E402
+from devstate.check import options  # noqa: E402
+from devstate.check.session import Session, prepare  # noqa: E402
 from devstate.discover import MASK  # noqa: E402
-from devstate.errors import DevstateError, Exit, NoAnswer  # noqa: E402
 from devstate.interpret import interpret  # noqa: E402
+from devstate.model.errors import DevstateError, Exit, NoAnswer  # noqa: E402
+from devstate.model.results import Result, State  # noqa: E402
 from devstate.plan import Job  # noqa: E402
 from devstate.report.text import printable  # noqa: E402
-from devstate.results import Result, State  # noqa: E402
-from devstate.session import Session, prepare  # noqa: E402
+from devstate.system import build  # noqa: E402
+from devstate.system.capacity import PROBES_PER_GPU  # noqa: E402
+from devstate.system.child import Ended, parse_events  # noqa: E402
 
 WAYS = {
     "a": "bare, one after another",

@@ -9,9 +9,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from devstate import build
-from devstate.capacity import usable_cpus
-from devstate.installation import CHECKOUT
+from devstate.system import build
+from devstate.system.capacity import usable_cpus
+from devstate.system.installation import CHECKOUT
 
 
 def sources(*patterns: str) -> list[Path]:

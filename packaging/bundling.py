@@ -15,12 +15,14 @@ from pathlib import Path
 
 import vendoring
 
-from devstate import build, cache, download, options
-from devstate.cache import Component
-from devstate.errors import BadInput, DevstateError, Exit, NoAnswer
-from devstate.installation import CHECKOUT
+from devstate.check import options
+from devstate.model.errors import BadInput, DevstateError, Exit, NoAnswer
+from devstate.model.stack import version_of
 from devstate.report.text import printable
-from devstate.stack import version_of
+from devstate.system import build
+from devstate.system.installation import CHECKOUT
+from devstate.versions import cache, download
+from devstate.versions.cache import Component
 
 TOP = "devstate-bundle"
 # No driver of CUDA 12 or later is older than this runtime, so none has to make up for it.

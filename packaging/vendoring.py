@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from devstate import download
+from devstate.versions import download
 
 OLDEST_PYTHON = "3.10"
 PYTHONS = [f"3.{minor}" for minor in range(10, 20)]

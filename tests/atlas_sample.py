@@ -2,9 +2,9 @@
 
 from devstate.accept import fold
 from devstate.atlas import content, site
-from devstate.catalogue import Case, Gap, Needs
 from devstate.diff import samples
-from devstate.expectations import Expectations
+from devstate.model.catalogue import Case, Gap, Needs
+from devstate.model.expectations import Expectations
 from factories import gpu, kept, node, observed, run, violated
 
 MARKUP = """</script><img src=x onerror="document.title='run'">&amp;{{ 7 * 7 }}"""

@@ -7,8 +7,8 @@ import sys
 import pytest
 from hypothesis import settings
 
-from devstate import build
-from devstate.installation import CHECKOUT
+from devstate.system import build
+from devstate.system.installation import CHECKOUT
 from rig import Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from devstate.model.results import AS_DOCUMENTED, COMPLETED, OUTCOME, Result, State, Violation
+from devstate.model.stack import CAPABILITY_MAJOR, CAPABILITY_MINOR, COMPUTE_MODE, Gpu, Node
 from devstate.record import Header, Recorder, Run
-from devstate.results import AS_DOCUMENTED, COMPLETED, OUTCOME, Result, State, Violation
-from devstate.stack import CAPABILITY_MAJOR, CAPABILITY_MINOR, COMPUTE_MODE, Gpu, Node
 
 
 def gpu(number=0, model="Test GPU T1", capability=(9, 0), **fields):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from devstate import record
-from devstate.installation import CHECKOUT
+from devstate.system.installation import CHECKOUT
 from prerequisites import lacking
 
 CI = CHECKOUT / "ci"

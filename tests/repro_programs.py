@@ -20,10 +20,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "runner"))
 
-from devstate import build, capacity, catalogue, expectations, masks, options, plan, survey
+from devstate import plan
+from devstate.check import options, survey
 from devstate.execute import Executor
-from devstate.results import AS_DOCUMENTED, COMPLETED, OUTCOME
+from devstate.model import catalogue, expectations, masks
+from devstate.model.results import AS_DOCUMENTED, COMPLETED, OUTCOME
 from devstate.standalone import program, recipe
+from devstate.system import build, capacity
 
 TEN = (
     "calls.AsFirstCall/cudaLaunchKernel",

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from devstate import record
-from devstate.installation import CHECKOUT
+from devstate.system.installation import CHECKOUT
 
 # Only a failing test waits this long.
 PATIENCE = 300

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import pytest
 
-from devstate import catalogue, expectations
 from devstate.accept import fold
-from devstate.errors import BadInput
 from devstate.execute import OUT_OF_ORDER
-from devstate.expectations import Expectations, files_of
 from devstate.interpret import broken
 from devstate.judge import Standard, judge
+from devstate.model import catalogue, expectations
+from devstate.model.errors import BadInput
+from devstate.model.expectations import Expectations, files_of
+from devstate.model.results import OUTCOME, State
+from devstate.model.stack import Platform
 from devstate.plan import Job
-from devstate.results import OUTCOME, State
-from devstate.stack import Platform
 from factories import kept, node, not_run, observed, run, violated, write_run
 
 ID, NAME = "a.B", "T1/580.1.2/13.0"

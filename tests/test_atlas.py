@@ -9,8 +9,8 @@ import pytest
 
 from atlas_sample import CONTEXT, MARKUP, on_runtime, render, with_markup
 from devstate.atlas import folder
-from devstate.errors import BadInput
-from devstate.stack import Platform
+from devstate.model.errors import BadInput
+from devstate.model.stack import Platform
 from factories import kept, node, observed, run, violated, write_run
 
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pytest
 
-from devstate.catalogue import Case, Needs
-from devstate.installation import CHECKOUT
+from devstate.model.catalogue import Case, Needs
+from devstate.model.results import Result, State
 from devstate.plan import Job
-from devstate.results import Result, State
+from devstate.system.installation import CHECKOUT
 from factories import observed
 
 SCRIPT = CHECKOUT / "benchmarks" / "speed.py"
@@ -44,13 +44,13 @@ def benchmark(clean_environment, tmp_path):
 def test_all_four_read_alike_and_stay_inside_the_mask(benchmark, tmp_path):
     log = tmp_path / "log"
     done = benchmark(
-        *("--simulate", "4", "-k", "primary. and mask=", "--every", "3"),
+        *("--simulate", "4", "-k", "primary. and mask=", "--every", "2"),
         CUDA_VISIBLE_DEVICES="3,1",
         DEVSTATE_SIM_LOG=str(log),
     )
     assert done.returncode == 0, done.stdout + done.stderr
     taken, runnable = map(int, re.match(r"(\d+) of (\d+) cases on 2 x Sim", done.stdout).groups())
-    assert taken == len(range(0, runnable, 3)) > 2
+    assert taken == len(range(0, runnable, 2)) > 2
     assert f"readings of {taken} cases: identical in all four\n" in done.stdout
     assert done.stdout.count(f"  {taken} probes share a GPU") == 2
     assert re.findall(r"(./.) = [\d.]+, target .*: SIMULATED", done.stdout) == ["a/c", "a/d", "c/b"]

@@ -6,10 +6,11 @@ import runpy
 
 import pytest
 
-from devstate import catalogue, expectations, plan
-from devstate.installation import CHECKOUT
-from devstate.results import AS_DOCUMENTED, COMPLETED, OUTCOME, case_id_of
-from devstate.schema import Malformed
+from devstate import plan
+from devstate.model import catalogue, expectations
+from devstate.model.results import AS_DOCUMENTED, COMPLETED, OUTCOME, case_id_of
+from devstate.model.schema import Malformed
+from devstate.system.installation import CHECKOUT
 
 WRITER = runpy.run_path(str(CHECKOUT / "harness" / "cmake" / "write_catalogue.py"))
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from devstate import options
-from devstate.installation import CHECKOUT
+from devstate.check import options
+from devstate.system.installation import CHECKOUT
 
 PLAIN = ("--id", "plain.ReadsAVariable", "--gpus", "0")
 WORK = ("--id", "each.Works")

@@ -7,14 +7,14 @@ import pytest
 
 from devstate import cli
 from devstate.accept import fold
-from devstate.catalogue import Case
 from devstate.diff import comparison, samples
 from devstate.diff.cause import Component, Step
-from devstate.errors import BadInput, Exit
-from devstate.expectations import Expectations
+from devstate.model.catalogue import Case
+from devstate.model.errors import BadInput, Exit
+from devstate.model.expectations import Expectations
+from devstate.model.results import OUTCOME, Result, Scope, State
+from devstate.model.stack import Platform
 from devstate.report import diff_markdown, diff_terminal, diff_words
-from devstate.results import OUTCOME, Result, Scope, State
-from devstate.stack import Platform
 from factories import gpu, kept, node, not_run, observed, run, violated, write_run
 
 CONTEXT = "init.ContextAfterSetDevice"

@@ -7,11 +7,11 @@ import pytest
 from devstate.accept import fold
 from devstate.diff import fleet, samples
 from devstate.diff.cause import Component
-from devstate.errors import BadInput, Exit
-from devstate.expectations import Expectations
+from devstate.model.errors import BadInput, Exit
+from devstate.model.expectations import Expectations
+from devstate.model.results import Result, State
 from devstate.report import diff_markdown, diff_terminal
 from devstate.report.diff_words import name_list
-from devstate.results import Result, State
 from factories import gpu, kept, node, not_run, observed, run, write_run
 
 

@@ -2,11 +2,11 @@
 
 from devstate.accept import fold
 from devstate.diff import comparison, samples
-from devstate.errors import Exit
-from devstate.expectations import Expectations
-from devstate.installation import CHECKOUT
+from devstate.model.errors import Exit
+from devstate.model.expectations import Expectations
+from devstate.model.stack import Platform
 from devstate.report import diff_markdown
-from devstate.stack import Platform
+from devstate.system.installation import CHECKOUT
 from factories import kept, node, observed, run
 
 

@@ -7,10 +7,11 @@ from dataclasses import replace
 import pytest
 
 import factories
-from devstate import diagnosis, examination, host
-from devstate.host import Host
-from devstate.options import Options
-from devstate.stack import COMPUTE_MODE, StartFailure
+from devstate.check import diagnosis, examination
+from devstate.check.options import Options
+from devstate.model.stack import COMPUTE_MODE, StartFailure
+from devstate.system import host
+from devstate.system.host import Host
 
 FILES = dict.fromkeys(["/dev/nvidia0", "/dev/nvidiactl", "/dev/nvidia-uvm"], True)
 HEALTHY = Host(FILES, frozenset(["nvidia", "nvidia_uvm"]), has_gpu=True)

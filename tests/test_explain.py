@@ -3,11 +3,12 @@
 import pytest
 
 import factories
-from devstate import expectations, lookup
-from devstate.catalogue import Case, Needs
-from devstate.errors import BadInput
-from devstate.expectations import Expectations, Record
-from devstate.results import OUTCOME
+from devstate.model import expectations
+from devstate.model.catalogue import Case, Needs
+from devstate.model.errors import BadInput
+from devstate.model.expectations import Expectations, Record
+from devstate.model.results import OUTCOME
+from devstate.report import lookup
 
 CASES = [
     Case("reset.FreesMemory", "", Needs(gpus=1, masks="core", every_gpu=True)),

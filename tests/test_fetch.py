@@ -6,8 +6,9 @@ import zipfile
 
 import pytest
 
-from devstate import cache, cli, download
-from devstate.cache import Component
+from devstate import cli
+from devstate.versions import cache, download
+from devstate.versions.cache import Component
 
 CONDA = """#!{python}
 import sys

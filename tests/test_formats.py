@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from devstate import expectations, record, storage
-from devstate.errors import BadInput
-from devstate.expectations import Expectations, Record, files_of
-from devstate.results import OUTCOME, Result, Scope, State, Violation
+from devstate import record
+from devstate.model import expectations, storage
+from devstate.model.errors import BadInput
+from devstate.model.expectations import Expectations, Record, files_of
+from devstate.model.results import OUTCOME, Result, Scope, State, Violation
 from factories import gpu, kept, node, not_run, observed, run, violated, write_run
 
 V1 = Path(__file__).parent / "formats" / "v1"

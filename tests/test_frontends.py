@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from devstate.installation import CHECKOUT
+from devstate.system.installation import CHECKOUT
 
 SHIPPED = "init.DriverVersionIsZeroWithoutDriver"
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}

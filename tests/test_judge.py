@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from devstate.expectations import Expectations, Record
 from devstate.judge import BASELINE, Difference, Standard, judge
-from devstate.results import OUTCOME, Result, Scope, State
-from devstate.stack import Platform
+from devstate.model.expectations import Expectations, Record
+from devstate.model.results import OUTCOME, Result, Scope, State
+from devstate.model.stack import Platform
 from factories import gpu, kept, node, not_run, observed, run, violated
 
 ID = "a.B"

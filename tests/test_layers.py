@@ -9,11 +9,11 @@ import pytest
 
 import factories
 from devstate import record
-from devstate.catalogue import Case, Needs
-from devstate.expectations import Expectations, Record
+from devstate.check.score import score
+from devstate.model.catalogue import Case, Needs
+from devstate.model.expectations import Expectations, Record
+from devstate.model.results import State
 from devstate.plan import Job
-from devstate.results import State
-from devstate.score import score
 
 PRIMARY = "driver_only and primary."
 UNMASKED = {"CUDA_VISIBLE_DEVICES": None}

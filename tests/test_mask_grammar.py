@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import factories
-from devstate import catalogue, expectations, mask_grammar, masks
-from devstate.mask_grammar import Effect, Known
+from devstate.model import catalogue, expectations, mask_grammar, masks
+from devstate.model.mask_grammar import Effect, Known
+from devstate.model.stack import StartFailure
 from devstate.report import examination as report
-from devstate.stack import StartFailure
 
 GPUS = tuple(
     factories.gpu(n, uuid=f"GPU-{head}bcdef0-1111-4222-8333-444444444444", bus_id=f"0000:{n}b:00.0")

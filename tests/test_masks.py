@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import pytest
 
 import factories
-from devstate import catalogue, masks, plan
-from devstate.catalogue import Case, Needs
-from devstate.masks import Allocation, Underivable
-from devstate.stack import Platform
+from devstate import plan
+from devstate.model import catalogue, masks
+from devstate.model.catalogue import Case, Needs
+from devstate.model.masks import Allocation, Underivable
+from devstate.model.stack import Platform
 
 ORDERS = ("", "FASTEST_FIRST", "PCI_BUS_ID")
 INHERITED = ("unset", "empty", "index", "uuid", "prefix", "mig tag", "mixed", "junk tail")

@@ -11,11 +11,12 @@ import sys
 import pytest
 
 import factories
-from devstate import build, record
-from devstate.combinations import Choice, combine, worst
+from devstate import record
 from devstate.commands import check, matrix
-from devstate.errors import BadInput, Exit
-from devstate.installation import CHECKOUT
+from devstate.model.errors import BadInput, Exit
+from devstate.system import build
+from devstate.system.installation import CHECKOUT
+from devstate.versions.combinations import Choice, combine, worst
 
 ONE_CASE = ("--gpus", "0", "--id", "init.DriverVersionIsZeroWithoutDriver")
 OLD, NEW = "runtime-installed_driver-590.48.01", "runtime-installed_driver-595.45.04"

@@ -7,9 +7,10 @@ import sys
 
 import pytest
 
-from devstate import catalogue, record
-from devstate.installation import CHECKOUT
-from devstate.results import OUTCOME, Result, State, Violation
+from devstate import record
+from devstate.model import catalogue
+from devstate.model.results import OUTCOME, Result, State, Violation
+from devstate.system.installation import CHECKOUT
 
 sys.path.append(str(CHECKOUT / "tests" / "mutants"))
 

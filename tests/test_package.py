@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from devstate import record
-from devstate.installation import CHECKOUT
+from devstate.system.installation import CHECKOUT
 from package_site import AREA, NO_DRIVER_CASE, as_user, contents, pip
 
 ONE_AREA = f"--config-settings=cmake.define.DEVSTATE_AREAS={AREA}"

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from devstate import record
-from devstate.download import CONDA_TOOLS
-from devstate.installation import CHECKOUT
+from devstate.system.installation import CHECKOUT
+from devstate.versions.download import CONDA_TOOLS
 from package_site import AREA, NO_DRIVER_CASE, as_user, contents
 from prerequisites import tool
 

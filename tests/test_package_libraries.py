@@ -2,7 +2,7 @@
 
 import pytest
 
-from devstate import cuda_libraries
+from devstate.system import cuda_libraries
 
 CUDART = "libcudart.so.12"
 

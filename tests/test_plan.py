@@ -2,11 +2,12 @@
 
 import pytest
 
-from devstate import capacity, plan
-from devstate.catalogue import Case, Needs
-from devstate.errors import BadInput
-from devstate.selection import Selection, keyword_matcher
-from devstate.stack import COMPUTE_MODE, Platform
+from devstate import plan
+from devstate.model.catalogue import Case, Needs
+from devstate.model.errors import BadInput
+from devstate.model.selection import Selection, keyword_matcher
+from devstate.model.stack import COMPUTE_MODE, Platform
+from devstate.system import capacity
 from factories import gpu, node
 
 LABELS = {

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from devstate import catalogue
-from devstate.child import MAX_EVENT_BYTES, Launcher
-from devstate.results import OUTCOME
+from devstate.model import catalogue
+from devstate.model.results import OUTCOME
+from devstate.system.child import MAX_EVENT_BYTES, Launcher
 from rig import Rig
 
 FALSE = "violated: getpid() == 0 is false"

@@ -8,13 +8,15 @@ from pathlib import Path
 import pytest
 
 import repro_programs
-from devstate import catalogue, lookup, plan
-from devstate.catalogue import Case, Needs
-from devstate.errors import BadInput
-from devstate.installation import CHECKOUT
-from devstate.options import Options
+from devstate import plan
+from devstate.check.options import Options
+from devstate.model import catalogue
+from devstate.model.catalogue import Case, Needs
+from devstate.model.errors import BadInput
+from devstate.report import lookup
 from devstate.standalone import cxx, program, recipe, sources
-from devstate.target import Target
+from devstate.system.installation import CHECKOUT
+from devstate.system.target import Target
 
 AREAS = sorted(folder.name for folder in (CHECKOUT / "cases").iterdir() if folder.is_dir())
 # One program for each way of building or running one. The simulator can run them all.

@@ -8,12 +8,13 @@ from functools import partial
 
 import pytest
 
-from devstate import catalogue, discover, plan
-from devstate.child import Launcher
+from devstate import discover, plan
 from devstate.execute import MOST_HANGS, Executor
-from devstate.installation import Installation
-from devstate.results import State
-from devstate.target import Target, environment_for
+from devstate.model import catalogue
+from devstate.model.results import State
+from devstate.system.child import Launcher
+from devstate.system.installation import Installation
+from devstate.system.target import Target, environment_for
 from rig import wait_until
 
 WORK = ("--id", "each.Works")

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from devstate import record
-from devstate.results import State
+from devstate.model.results import State
 
 CASE = "primary.EveryRetainGivesTheSameContext"
 

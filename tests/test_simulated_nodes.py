@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from devstate import catalogue, record
-from devstate.results import State
+from devstate import record
+from devstate.model import catalogue
+from devstate.model.results import State
 
 MASKS = ("index", "uuid", "prefix", "subset", "reordered")
 

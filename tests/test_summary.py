@@ -8,16 +8,16 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from devstate.catalogue import Case, Needs
-from devstate.conclusion import conclude
-from devstate.expectations import Expectations, Record
+from devstate.check.conclusion import conclude
+from devstate.check.options import Options
+from devstate.check.session import Session
 from devstate.judge import Standard
-from devstate.options import Options
+from devstate.model.catalogue import Case, Needs
+from devstate.model.expectations import Expectations, Record
+from devstate.model.results import Result, Scope, State
 from devstate.plan import Job
 from devstate.report import junit, markdown, summary, terminal
 from devstate.report.text import markdown_text, printable
-from devstate.results import Result, Scope, State
-from devstate.session import Session
 from factories import gpu, kept, node, not_run, observed, run, violated
 
 SAME, CHANGED = observed("a.B", {"x": "1"}), observed("a.B", {"x": "2"})

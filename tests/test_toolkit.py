@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from devstate import discover
-from devstate.installation import CHECKOUT
+from devstate.system.installation import CHECKOUT
 
 
 def output_of(*command, **options):

@@ -1,4 +1,8 @@
 """What a CUDA stack does with device state. Data flows one way, a module a step:
 
-discover -> plan -> execute -> record -> judge -> report
+    discover -> plan -> execute (and interpret) -> record -> judge -> report
+
+model/ and system/ lie beneath the steps, and check/ joins them for one node. Above them are the
+other uses of a run (accept, diff/, atlas/, standalone/, versions/), the front ends and the
+commands.
 """

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from devstate.errors import BadInput
 from devstate.execute import OUT_OF_ORDER
-from devstate.expectations import Expectations, Record
 from devstate.judge import compare, compare_with, nearest
+from devstate.model.errors import BadInput
+from devstate.model.expectations import Expectations, Record
+from devstate.model.results import OUTCOME, Result, State
+from devstate.model.stack import Stack
 from devstate.record import Run
-from devstate.results import OUTCOME, Result, State
-from devstate.stack import Stack
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from devstate.errors import Exit, NoAnswer
-from devstate.installation import CHECKOUT
+from devstate.model.errors import Exit, NoAnswer
+from devstate.system.installation import CHECKOUT
 
 PRIVATE = CHECKOUT / ".venv"
 

@@ -11,7 +11,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from devstate.errors import DevstateError, Exit
+from devstate.model.errors import DevstateError, Exit
 from devstate.report.text import printable
 
 # Each is a module in commands/, imported only when it is the one asked for.
@@ -38,7 +38,7 @@ EXIT_CODES = """exit codes:
 
 class _ShowCMakeDir(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        print(importlib.import_module("devstate.installation").CMAKE_CONFIG)
+        print(importlib.import_module("devstate.system.installation").CMAKE_CONFIG)
         parser.exit()
 
 

@@ -9,11 +9,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from devstate import masks
-from devstate.child import Ended, Event, Launcher
-from devstate.interpret import libraries, missing_symbol
-from devstate.stack import MPS_ENABLED, RECORDED_VARIABLES, Gpu, Node, Platform, StartFailure
-from devstate.target import opencl_settings
+from devstate.model import masks
+from devstate.model.stack import MPS_ENABLED, RECORDED_VARIABLES, Gpu, Node, Platform, StartFailure
+from devstate.system.child import Ended, Event, Launcher
+from devstate.system.target import opencl_settings
 
 MASK = "CUDA_VISIBLE_DEVICES"
 # Enough for four contexts at once.
@@ -37,7 +36,7 @@ def driver(launcher: Launcher, name: str = "") -> Node:
     if mask and "," in mask and any(gpu.mig for gpu in gpus):
         slices, failure = _mig_slices(launcher, mask)
         gpus = [] if failure else slices or gpus[:1]
-    loaded = libraries(ended)
+    loaded = ended.libraries
     simulated = bool(ended.named("simulator"))
     release = re.search(r"\.so\.(\d+\.[\d.]+)$", loaded.get("libcuda", ""))
     return Node(
@@ -58,7 +57,7 @@ def driver(launcher: Launcher, name: str = "") -> Node:
 
 def with_occupancy(node: Node, launcher: Launcher) -> Node:
     """Adds what NVML knows, and marks the GPUs that belong to someone else."""
-    script = Path(__file__).with_name("nvml_child.py")
+    script = Path(__file__).parent / "system" / "nvml_child.py"
     uuids = [gpu.uuid for gpu in node.gpus if gpu.uuid]
     # A child that missed this process's packages would take a busy GPU for an idle one.
     packages = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
@@ -81,7 +80,7 @@ def runtime(
 ) -> tuple[str, dict[str, str], StartFailure | None]:
     """cudart's version and path, and why it does not start."""
     ended = launcher.run([launcher.installation.tool("discover-runtime")], {MASK: mask})
-    version, loaded, failure = _version(ended), libraries(ended), _failure(ended)
+    version, loaded, failure = _version(ended), ended.libraries, _failure(ended)
     # cudart 11.8 does not tell its version where CUDA cannot start.
     if not version and failure and failure.code and "libcudart" in loaded:
         version = version_in_headers(Path(loaded["libcudart"]))
@@ -128,7 +127,7 @@ def _failure(ended: Ended) -> StartFailure | None:
     if ended.named("end"):
         return None
     call = _last_call(ended)
-    if symbol := missing_symbol(ended.output):
+    if symbol := ended.missing_symbol:
         return StartFailure(symbol, "missing symbol")
     if ended.how == "hang":
         return StartFailure(call, _never_returned(ended))

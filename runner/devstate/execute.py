@@ -9,14 +9,16 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from devstate import discover, locks, masks
-from devstate.child import Launcher
-from devstate.errors import NoAnswer
+from devstate import discover
 from devstate.interpret import broken, interpret, not_run
+from devstate.model import masks
+from devstate.model.errors import NoAnswer
+from devstate.model.results import Result, Scope
+from devstate.model.stack import Node
 from devstate.plan import Job
-from devstate.results import Result, Scope
-from devstate.stack import Node
-from devstate.target import opencl_settings, search_first
+from devstate.system import locks
+from devstate.system.child import Launcher
+from devstate.system.target import opencl_settings, search_first
 
 RERUNS = 2
 # Longer than any queue of probes that keep to their own deadlines.
@@ -57,9 +59,9 @@ class Executor:
                 if refused := self._refused(job):
                     return replace(refused, survivors=result.survivors)
                 return self._confirmed(job, result)
-        except locks.LockTimeout:
+        except locks.LockTimeout as timeout:
             self.time_left()
-            return broken(job, "another devstate run never let go of the GPU")
+            return broken(job, str(timeout))
 
     def once(self, job: Job, settings: Mapping[str, str] | None = None) -> Result:
         stand_in = job.case.needs.libcuda

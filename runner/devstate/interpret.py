@@ -6,9 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from devstate.child import MAX_EVENT_BYTES, Ended, Event
-from devstate.plan import NO_DEVICES, Job
-from devstate.results import (
+from devstate.model.results import (
     AS_DOCUMENTED,
     COMPLETED,
     HARDWARE,
@@ -18,20 +16,12 @@ from devstate.results import (
     State,
     Violation,
 )
-from devstate.stack import Node
+from devstate.model.stack import Node
+from devstate.plan import NO_DEVICES, Job
+from devstate.system.child import MAX_EVENT_BYTES, Ended, Event
 
 # Under no devices a case is expected to be refused, and this reading says how.
 REFUSAL = "first failure"
-
-
-def missing_symbol(output: str) -> str:
-    found = re.search(r"symbol lookup error: .*undefined symbol: (\w+)", output)
-    return found[1] if found else ""
-
-
-def libraries(ended: Ended) -> dict[str, str]:
-    """Where a preloaded layer takes a library's name, this gives the library beneath it."""
-    return {event["name"]: event["path"] for event in ended.named("library")}
 
 
 def _blank(job: Job, state: State) -> Result:
@@ -111,7 +101,7 @@ def _why_not_run(job: Job, ended: Ended, node: Node) -> str:
 
 
 def _why_untrustworthy(job: Job, ended: Ended, node: Node) -> str:
-    if symbol := missing_symbol(ended.output):
+    if symbol := ended.missing_symbol:
         return f"missing symbol {symbol}"
     if ended.how == "flood":
         return f"wrote more than {MAX_EVENT_BYTES >> 20} MiB of events"
@@ -121,7 +111,7 @@ def _why_untrustworthy(job: Job, ended: Ended, node: Node) -> str:
         return "wrote junk into its stream of events"
     if not ended.named("start"):
         return f"{ended.how} before the case began"
-    for name, path in libraries(ended).items():
+    for name, path in ended.libraries.items():
         discovered = node.libraries.get(name, path)
         if path != discovered and not (name == "libcuda" and job.case.needs.libcuda):
             return f"loaded {path}, not {discovered}"

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from devstate.expectations import Expectations, Record
+from devstate.model.expectations import Expectations, Record
+from devstate.model.results import HARDWARE, OUTCOME, Result, State, case_id_of
+from devstate.model.stack import Stack, other_mode
 from devstate.plan import NO_DEVICES
 from devstate.record import Run
-from devstate.results import HARDWARE, OUTCOME, Result, State, case_id_of
-from devstate.stack import Stack, other_mode
 
 BASELINE = "the baseline"
 # Starts the name of a stack in the user's own folder, which a shipped one may share.

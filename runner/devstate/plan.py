@@ -5,13 +5,13 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from devstate import masks
-from devstate.catalogue import Case
-from devstate.masks import Allocation, Underivable
-from devstate.requirements import unmet_by_gpus, unmet_by_software
-from devstate.results import Scope
-from devstate.selection import Selection
-from devstate.stack import Node
+from devstate.model import masks
+from devstate.model.catalogue import Case
+from devstate.model.masks import Allocation, Underivable
+from devstate.model.requirements import unmet_by_gpus, unmet_by_software
+from devstate.model.results import Scope
+from devstate.model.selection import Selection
+from devstate.model.stack import Node
 
 MASK_KINDS = ("index", "uuid", "prefix", "subset", "reordered")
 NO_DEVICES = "none"

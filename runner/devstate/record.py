@@ -12,11 +12,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from devstate import schema, storage
-from devstate.errors import BadInput, NoAnswer
-from devstate.results import Result
-from devstate.selection import Selection
-from devstate.stack import Node
+from devstate.model import schema, storage
+from devstate.model.errors import BadInput, NoAnswer
+from devstate.model.results import Result
+from devstate.model.selection import Selection
+from devstate.model.stack import Node
 
 FORMAT = "devstate-run"
 

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from devstate.catalogue import Case, Gap, claims_by_area
 from devstate.diff import comparison
 from devstate.diff.changes import Change
 from devstate.diff.samples import Sample, version_order
+from devstate.model.catalogue import Case, Gap, claims_by_area
+from devstate.model.results import Result, State, case_id_of
 from devstate.report.diff_words import name_list
-from devstate.results import Result, State, case_id_of
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from devstate import schema, storage
-from devstate.errors import BadInput
+from devstate.model import schema, storage
+from devstate.model.errors import BadInput
 
 MANIFEST, FORMAT = "atlas.json", "devstate-atlas"
 

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from devstate.atlas.content import Content
-from devstate.catalogue import Case
 from devstate.diff.changes import KINDS, kind_of, value_of
 from devstate.diff.samples import Sample
 from devstate.judge import NOT_TAKEN
-from devstate.report import diff_words
-from devstate.results import (
+from devstate.model.catalogue import Case
+from devstate.model.results import (
     AS_DOCUMENTED,
     COMPLETED,
     HARDWARE,
@@ -21,6 +20,7 @@ from devstate.results import (
     State,
     case_id_of,
 )
+from devstate.report import diff_words
 
 # How many colours the style sheet has for the values of a reading that differs.
 COLOURS = 4

@@ -13,12 +13,12 @@ from markupsafe import Markup, escape
 
 from devstate.atlas import grid, tables
 from devstate.atlas.content import Content
-from devstate.catalogue import Case
-from devstate.lookup import needs_in_words
+from devstate.model.catalogue import Case
+from devstate.model.results import OUTCOME, State, case_id_of
 from devstate.plan import Job
 from devstate.report import diff_words
+from devstate.report.lookup import needs_in_words
 from devstate.report.text import printable
-from devstate.results import OUTCOME, State, case_id_of
 
 HERE = Path(__file__).parent
 # Cases of each step that the first page shows before it folds the rest away.

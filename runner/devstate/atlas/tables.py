@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from devstate.atlas import grid
 from devstate.atlas.content import Content
 from devstate.atlas.grid import Cell
-from devstate.catalogue import Case
 from devstate.diff.cause import Step
 from devstate.diff.changes import value_of
 from devstate.diff.samples import Sample
-from devstate.results import HARDWARE
+from devstate.model.catalogue import Case
+from devstate.model.results import HARDWARE
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,18 @@
 import argparse
 from collections.abc import Iterator
 
-from devstate import build, catalogue, expectations, installation, options, record, storage
+from devstate import record
 from devstate.accept import Change, fold
-from devstate.errors import BadInput, Exit
-from devstate.expectations import Expectations
+from devstate.check import options
 from devstate.judge import NOT_TAKEN
+from devstate.model import catalogue, expectations, storage
+from devstate.model.errors import BadInput, Exit
+from devstate.model.expectations import Expectations
+from devstate.model.results import Result, case_id_of
+from devstate.model.selection import Selection
 from devstate.record import Run
 from devstate.report.text import printable
-from devstate.results import Result, case_id_of
-from devstate.selection import Selection
+from devstate.system import build, installation
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

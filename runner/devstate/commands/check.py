@@ -6,15 +6,18 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from devstate import build, options, record, stack, storage
-from devstate.conclusion import conclude
-from devstate.errors import BadInput, Exit, NoAnswer
+from devstate import record
+from devstate.check import options
+from devstate.check.conclusion import conclude
+from devstate.check.session import Session, prepare
+from devstate.model import stack, storage
+from devstate.model.errors import BadInput, Exit, NoAnswer
+from devstate.model.results import Result
+from devstate.model.selection import Selection
 from devstate.record import Header, Recorder, Run
 from devstate.report import junit, markdown, summary, terminal
 from devstate.report.text import printable
-from devstate.results import Result
-from devstate.selection import Selection
-from devstate.session import Session, prepare
+from devstate.system import build
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

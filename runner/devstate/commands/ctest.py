@@ -2,8 +2,8 @@
 
 import argparse
 
-from devstate.errors import BadInput
-from devstate.installation import IS_PACKAGE
+from devstate.model.errors import BadInput
+from devstate.system.installation import IS_PACKAGE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,14 +5,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from devstate import build, catalogue, expectations, installation, options
-from devstate.catalogue import Case
+from devstate.check import options
 from devstate.diff import comparison, fleet, samples
 from devstate.diff.comparison import Comparison
-from devstate.errors import BadInput
-from devstate.expectations import Expectations
+from devstate.model import catalogue, expectations
+from devstate.model.catalogue import Case
+from devstate.model.errors import BadInput
+from devstate.model.expectations import Expectations
 from devstate.report import diff_json, diff_markdown, diff_terminal
 from devstate.report.text import printable
+from devstate.system import build, installation
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

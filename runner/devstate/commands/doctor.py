@@ -3,11 +3,14 @@
 import argparse
 import os
 
-from devstate import build, diagnosis, discover, examination, mask_grammar, options
-from devstate.errors import Exit
-from devstate.installation import Installation, locate
+from devstate import discover
+from devstate.check import diagnosis, examination, options
+from devstate.model import mask_grammar
+from devstate.model.errors import Exit
 from devstate.report import examination as report
 from devstate.report.text import printable
+from devstate.system import build
+from devstate.system.installation import Installation, locate
 
 DEADLINE = 60
 

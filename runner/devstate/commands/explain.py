@@ -5,10 +5,14 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from devstate import build, catalogue, expectations, lookup, options, plan
-from devstate.catalogue import Case
-from devstate.errors import Exit
+from devstate import plan
+from devstate.check import options
+from devstate.model import catalogue, expectations
+from devstate.model.catalogue import Case
+from devstate.model.errors import Exit
+from devstate.report import lookup
 from devstate.report.text import printable
+from devstate.system import build
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,11 +3,12 @@
 import argparse
 import sys
 
-from devstate import cache, download, options
-from devstate.cache import Component
-from devstate.errors import BadInput, Exit
+from devstate.check import options
+from devstate.model.errors import BadInput, Exit
+from devstate.model.stack import dotted, version_of
 from devstate.report.text import printable
-from devstate.stack import dotted, version_of
+from devstate.versions import cache, download
+from devstate.versions.cache import Component
 
 OLDEST_RUNTIME = (11, 8)
 

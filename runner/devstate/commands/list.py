@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from devstate import build, catalogue, options, schema
-from devstate.catalogue import Case, Gap
-from devstate.errors import BadInput, Exit
+from devstate.check import options
+from devstate.model import catalogue, schema
+from devstate.model.catalogue import Case, Gap
+from devstate.model.errors import BadInput, Exit
+from devstate.model.stack import dotted
 from devstate.report.text import printable
-from devstate.stack import dotted
+from devstate.system import build
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,11 +3,12 @@
 import argparse
 from collections.abc import Iterator, Sequence
 
-from devstate import cache, options
-from devstate.combinations import combine, worst
-from devstate.errors import BadInput, Exit
-from devstate.matrix import Matrix, Outcome
+from devstate.check import options
+from devstate.model.errors import BadInput, Exit
 from devstate.report.text import printable
+from devstate.versions import cache
+from devstate.versions.combinations import combine, worst
+from devstate.versions.matrix import Matrix, Outcome
 
 # The flags of check that mean something else here. All the others are passed on.
 REDEFINED = ("driver", "cudart", "deadline")

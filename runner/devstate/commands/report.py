@@ -3,13 +3,15 @@
 import argparse
 from dataclasses import replace
 
-from devstate import build, catalogue, expectations, options
 from devstate.atlas import content, folder, site
+from devstate.check import options
 from devstate.diff import samples
-from devstate.errors import Exit
-from devstate.expectations import Expectations
 from devstate.judge import OWN
+from devstate.model import catalogue, expectations
+from devstate.model.errors import Exit
+from devstate.model.expectations import Expectations
 from devstate.report.text import printable
+from devstate.system import build
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

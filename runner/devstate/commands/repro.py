@@ -2,9 +2,12 @@
 
 import argparse
 
-from devstate import build, catalogue, lookup, options
-from devstate.errors import Exit
+from devstate.check import options
+from devstate.model import catalogue
+from devstate.model.errors import Exit
+from devstate.report import lookup
 from devstate.standalone import program
+from devstate.system import build
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from devstate.results import Scope
-from devstate.stack import Stack, version_of
+from devstate.model.results import Scope
+from devstate.model.stack import Stack, version_of
 
 Facts = Mapping[str, str]
 # A value, with the facts under which it was read.

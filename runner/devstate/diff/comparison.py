@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from devstate.diff import changes
 from devstate.diff.changes import Change
 from devstate.diff.samples import Sample, require_one_kind
-from devstate.errors import BadInput, Exit
-from devstate.expectations import Expectations
-from devstate.results import Scope, State
+from devstate.model.errors import BadInput, Exit
+from devstate.model.expectations import Expectations
+from devstate.model.results import Scope, State
 
 
 @dataclass(frozen=True)

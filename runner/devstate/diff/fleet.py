@@ -11,8 +11,8 @@ from devstate.diff import changes
 from devstate.diff.changes import Change, Value
 from devstate.diff.comparison import Comparison, Group, problems_of, troubles
 from devstate.diff.samples import Sample, of_run, require_one_kind
-from devstate.errors import BadInput
-from devstate.expectations import Expectations
+from devstate.model.errors import BadInput
+from devstate.model.expectations import Expectations
 
 Pair = tuple[Sample, Sample]
 SIDES = ("before", "after")

@@ -5,12 +5,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from devstate import record
-from devstate.catalogue import Case, area_of
-from devstate.errors import BadInput
-from devstate.expectations import Expectations, Record
+from devstate.model.catalogue import Case, area_of
+from devstate.model.errors import BadInput
+from devstate.model.expectations import Expectations, Record
+from devstate.model.results import (
+    AS_DOCUMENTED,
+    COMPLETED,
+    OUTCOME,
+    Result,
+    Scope,
+    State,
+    case_id_of,
+)
+from devstate.model.stack import Stack, version_of
 from devstate.record import Run
-from devstate.results import AS_DOCUMENTED, COMPLETED, OUTCOME, Result, Scope, State, case_id_of
-from devstate.stack import Stack, version_of
 
 
 @dataclass(frozen=True)

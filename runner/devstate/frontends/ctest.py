@@ -18,12 +18,15 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from devstate import catalogue, installation, locks, options, plan, session, survey
-from devstate.conclusion import conclude
-from devstate.errors import BadInput
+from devstate import plan
+from devstate.check import options, session, survey
+from devstate.check.conclusion import conclude
 from devstate.judge import Judgement, Verdict
+from devstate.model import catalogue
+from devstate.model.errors import BadInput
 from devstate.report import summary, terminal
 from devstate.report.text import printable
+from devstate.system import installation, locks
 
 SKIPPED = 77
 

@@ -11,16 +11,17 @@ from typing import Any
 
 import pytest
 
-from devstate import build, options
-from devstate.catalogue import Case
-from devstate.conclusion import Conclusion, conclude
-from devstate.errors import DevstateError
+from devstate.check import options
+from devstate.check.conclusion import Conclusion, conclude
+from devstate.check.session import Session, prepare
 from devstate.frontends import items
-from devstate.installation import CHECKOUT
+from devstate.model.catalogue import Case
+from devstate.model.errors import DevstateError
+from devstate.model.results import Result
 from devstate.report import summary
 from devstate.report.text import printable
-from devstate.results import Result
-from devstate.session import Session, prepare
+from devstate.system import build
+from devstate.system.installation import CHECKOUT
 
 pytest_plugins = ["devstate.frontends.items"]
 PREFIX = "devstate_"

@@ -3,7 +3,6 @@
 PYTEST_DONT_REWRITE: the other plugins import this one first, which pytest would warn of.
 """
 
-import ctypes
 import json
 import os
 import pickle
@@ -14,16 +13,16 @@ from typing import Any
 
 import pytest
 
-from devstate import schema
-from devstate.errors import NoAnswer
+from devstate.check.session import Session
 from devstate.judge import Verdict
+from devstate.model import schema
+from devstate.model.errors import NoAnswer
+from devstate.model.results import Result
 from devstate.report import summary
 from devstate.report.text import printable
-from devstate.results import Result
-from devstate.session import Session
+from devstate.system.orphans import end_with_parent
 
 SESSION = pytest.StashKey[Session]()
-PR_SET_PDEATHSIG = 1
 
 
 class JobItem(pytest.Item):
@@ -90,7 +89,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if handed := getattr(config, "workerinput", {}).get("devstate"):
         controller, session = handed
         # A worker's guards clean up when it dies, so it must not outlive the controller.
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+        end_with_parent(signal.SIGKILL)
         if os.getppid() != controller:
             os._exit(1)
         config.stash[SESSION] = pickle.loads(session)

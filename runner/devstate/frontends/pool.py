@@ -10,11 +10,11 @@ from typing import Any
 
 import pytest
 
-from devstate import capacity
-from devstate.errors import DevstateError, NoAnswer
+from devstate.check.session import Session
 from devstate.frontends import items
-from devstate.results import Result
-from devstate.session import Session
+from devstate.model.errors import DevstateError, NoAnswer
+from devstate.model.results import Result
+from devstate.system import capacity
 
 pytest_plugins = ["devstate.frontends.items"]
 

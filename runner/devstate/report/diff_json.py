@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from devstate import schema, storage
-from devstate.catalogue import Case
 from devstate.diff.changes import Change
 from devstate.diff.comparison import Comparison, Group
+from devstate.model import schema, storage
+from devstate.model.catalogue import Case
+from devstate.model.results import case_id_of
 from devstate.report import diff_words as words
-from devstate.results import case_id_of
 
 FORMAT = "devstate-diff"
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from devstate.catalogue import Case
 from devstate.diff.changes import LOST
 from devstate.diff.comparison import Comparison, Group
+from devstate.model.catalogue import Case
 from devstate.report import diff_words as words
 from devstate.report.diff_words import Finding
 from devstate.report.text import markdown_text

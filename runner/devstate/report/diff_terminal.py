@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 
 from rich.console import Console
 
-from devstate.catalogue import Case
 from devstate.diff.changes import LOST
 from devstate.diff.comparison import Comparison, Group
-from devstate.errors import Exit
+from devstate.model.catalogue import Case
+from devstate.model.errors import Exit
+from devstate.model.results import HARDWARE
 from devstate.report import diff_words as words
 from devstate.report.diff_words import Finding
 from devstate.report.text import printable
-from devstate.results import HARDWARE
 
 # A line and its style.
 Line = tuple[str, str]

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from devstate import stack
-from devstate.catalogue import Case
 from devstate.diff.cause import Component, Step
 from devstate.diff.changes import LOST, Change
 from devstate.diff.comparison import Comparison, Group, Problem
-from devstate.errors import Exit
-from devstate.results import case_id_of
-from devstate.stack import Stack, version_of
+from devstate.model import stack
+from devstate.model.catalogue import Case
+from devstate.model.errors import Exit
+from devstate.model.results import case_id_of
+from devstate.model.stack import Stack, version_of
 
 SIMULATED = "SIMULATED: these runs say nothing about hardware"
 UNEXPLAINED = "Not put down to one component"

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from devstate import mask_grammar
-from devstate.examination import Findings
-from devstate.host import Host
-from devstate.mask_grammar import INVALID_DEVICE, NO_DEVICE, Effect, Entry, Known
+from devstate.check.examination import Findings
+from devstate.model import mask_grammar
+from devstate.model.mask_grammar import INVALID_DEVICE, NO_DEVICE, Effect, Entry, Known
+from devstate.model.stack import Node
 from devstate.report.summary import SIMULATED
-from devstate.stack import Node
+from devstate.system.host import Host
 
 
 def _row(label: str, *parts: str) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from xml.etree import ElementTree
 
-from devstate.catalogue import area_of
-from devstate.conclusion import Conclusion
+from devstate.check.conclusion import Conclusion
+from devstate.check.session import Session
 from devstate.judge import Judgement, Verdict
+from devstate.model.catalogue import area_of
 from devstate.report import summary
 from devstate.report.text import printable
-from devstate.session import Session
 
 
 def _add(

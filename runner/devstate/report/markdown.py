@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from devstate.conclusion import Conclusion
+from devstate.check.conclusion import Conclusion
+from devstate.check.session import Session
 from devstate.report import summary
 from devstate.report.text import markdown_text
-from devstate.session import Session
 
 
 def _bullets(lines: Iterable[str]) -> str:

@@ -4,15 +4,15 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from devstate import stack
-from devstate.catalogue import area_of
-from devstate.conclusion import Conclusion
-from devstate.errors import Exit
+from devstate.check.conclusion import Conclusion
+from devstate.check.options import rerun_arguments
+from devstate.check.score import score
+from devstate.check.session import Session
 from devstate.judge import BASELINE, OWN, Judgement, Verdict
-from devstate.options import rerun_arguments
-from devstate.results import OUTCOME
-from devstate.score import score
-from devstate.session import Session
+from devstate.model import stack
+from devstate.model.catalogue import area_of
+from devstate.model.errors import Exit
+from devstate.model.results import OUTCOME
 
 SIMULATED = "SIMULATED: this run says nothing about hardware"
 OUTPUT_LINES = 6
@@ -37,6 +37,9 @@ def stack_lines(session: Session, conclusion: Conclusion) -> Iterator[str]:
         uses[BASELINE] += 0
     for name in sorted(recorded.keys() & uses.keys(), key=lambda n: (n != BASELINE, -uses[n], n)):
         changes = stack.changes(recorded[name], node.stack().completed_by(recorded[name]))
+        if name != BASELINE and not node.gpus and recorded[name].gpu:
+            # All else that is missing here follows from that.
+            changes = {fact: pair for fact, pair in changes.items() if pair[1] or fact == "gpu"}
         changed = [
             f"{fact} {old or '(none)'} -> {new or '(none)'}" for fact, (old, new) in changes.items()
         ]

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 
 from rich.console import Console
 
-from devstate.conclusion import Conclusion
-from devstate.errors import Exit
+from devstate.check.conclusion import Conclusion
+from devstate.check.session import Session
 from devstate.judge import Judgement, Verdict
+from devstate.model.errors import Exit
 from devstate.report import summary
 from devstate.report.text import printable
-from devstate.session import Session
 
 SECONDS_BETWEEN_LINES = 10
 

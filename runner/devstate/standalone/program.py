@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from devstate.catalogue import Case
-from devstate.errors import BadInput
-from devstate.installation import Installation
+from devstate.model.catalogue import Case
+from devstate.model.errors import BadInput
 from devstate.plan import Job
 from devstate.standalone import cxx, includes, recipe, rows, sources
 from devstate.standalone.cxx import Piece
 from devstate.standalone.recipe import Kernels, Recipe
 from devstate.standalone.shaking import shaken
+from devstate.system.installation import Installation
 
 _GOOGLETEST = re.compile(r"testing|GTEST_\w+|ASSERT_\w+|EXPECT_\w+")
 # A case that makes one of these calls depends on every kernel of a module.

@@ -6,11 +6,12 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from devstate import lookup, masks
+from devstate.model import masks
+from devstate.model.results import Scope
 from devstate.plan import NO_DEVICES, Job
+from devstate.report import lookup
 from devstate.report.text import printable
-from devstate.results import Scope
-from devstate.target import opencl_settings
+from devstate.system.target import opencl_settings
 
 FILE = "repro.cpp"
 # The variable that stands for all the GPUs of a case that takes the whole allocation.

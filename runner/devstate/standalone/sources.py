@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from devstate import storage
-from devstate.errors import BadInput
-from devstate.installation import Installation
+from devstate.model import storage
+from devstate.model.errors import BadInput
 from devstate.standalone import cxx
 from devstate.standalone.cxx import Piece
+from devstate.system.installation import Installation
 
 PRELUDE = Path(__file__).with_name("prelude.h")
 # The prelude takes the place of this header, and of GoogleTest behind it.

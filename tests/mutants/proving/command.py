@@ -11,11 +11,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from devstate import build, capacity, locks, options, plan, record, stack
-from devstate.errors import BadInput, DevstateError, Exit, NoAnswer
+from devstate import plan, record
+from devstate.check import options
+from devstate.check.session import Session, prepare
+from devstate.model import stack
+from devstate.model.errors import BadInput, DevstateError, Exit, NoAnswer
 from devstate.plan import Job
 from devstate.report.text import printable
-from devstate.session import Session, prepare
+from devstate.system import build, capacity, locks
 from proving import findings, lies, schedule, trials
 from proving.findings import Finding, Proof, Status
 from proving.schedule import Task

@@ -6,8 +6,8 @@ from enum import Enum
 from json import dumps
 from pathlib import Path
 
-from devstate import schema, storage
-from devstate.stack import Stack
+from devstate.model import schema, storage
+from devstate.model.stack import Stack
 
 FORMAT = "devstate-proof"
 

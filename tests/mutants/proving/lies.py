@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from devstate.child import Event
+from devstate.system.child import Event
 
 MEANINGS = {
     "flip": "fails if it succeeded, and succeeds if it failed",

@@ -9,10 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from devstate import masks, plan
+from devstate import plan
+from devstate.check.session import Session
+from devstate.model import masks
+from devstate.model.results import AS_DOCUMENTED, COMPLETED, OUTCOME, State
 from devstate.plan import Job
-from devstate.results import AS_DOCUMENTED, COMPLETED, OUTCOME, State
-from devstate.session import Session
 from proving import lies, trials
 from proving.findings import Finding, Status
 from proving.trials import Effect, Mutant, Readings, Trial

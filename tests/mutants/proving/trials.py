@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 
-from devstate import judge, stack
-from devstate.child import Ended, Event, Launcher
-from devstate.errors import BadInput, NoAnswer
-from devstate.installation import Installation
+from devstate import judge
+from devstate.check.session import Session
+from devstate.model import stack
+from devstate.model.errors import BadInput, NoAnswer
+from devstate.model.results import COMPLETED, OUTCOME, Result, State
 from devstate.plan import Job
-from devstate.results import COMPLETED, OUTCOME, Result, State
-from devstate.session import Session
+from devstate.system.child import Ended, Event, Launcher
+from devstate.system.installation import Installation
 
 Readings = Mapping[str, str]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from devstate.catalogue import Case, Needs
-from devstate.stack import Gpu, Node, dotted, version_of
+from devstate.model.catalogue import Case, Needs
+from devstate.model.stack import Gpu, Node, dotted, version_of
 
 
 def unmet_by_software(case: Case, node: Node) -> str:

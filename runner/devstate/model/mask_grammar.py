@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from devstate.masks import NO_SUCH_INDEX, Allocation
-from devstate.stack import Gpu, Node
+from devstate.model.masks import NO_SUCH_INDEX, Allocation
+from devstate.model.stack import Gpu, Node
 
 SUCCESS, NO_DEVICE, INVALID_DEVICE = 0, 100, 101
 HIDING = ("", "NoDevFiles")

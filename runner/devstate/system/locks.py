@@ -11,14 +11,16 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from devstate.capacity import PROBES_PER_GPU
+from devstate.model.errors import NoAnswer
+from devstate.system.capacity import PROBES_PER_GPU
 
 # Each process that has seen a flag remembers it, as its socket goes with the one that raised it.
 _flags: dict[str, socket.socket | None] = {}
 
 
-class LockTimeout(Exception):
-    pass
+class LockTimeout(NoAnswer):
+    def __init__(self) -> None:
+        super().__init__("another devstate run never let go of the GPU")
 
 
 def _address(name: str) -> str:

@@ -6,17 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from devstate import catalogue, diagnosis, expectations, plan, record, survey
-from devstate.catalogue import Case
-from devstate.errors import BadInput, DevstateError
+from devstate import plan, record
+from devstate.check import diagnosis, survey
+from devstate.check.options import Options
 from devstate.execute import Executor
-from devstate.installation import Installation
 from devstate.judge import Judgement, Standard, judge
-from devstate.options import Options
+from devstate.model import catalogue, expectations
+from devstate.model.catalogue import Case
+from devstate.model.errors import BadInput, DevstateError
+from devstate.model.results import Result, Scope, case_id_of
+from devstate.model.stack import Node
 from devstate.plan import Job
 from devstate.record import Run
-from devstate.results import Result, Scope, case_id_of
-from devstate.stack import Node
+from devstate.system.installation import Installation
 
 
 @dataclass(frozen=True)

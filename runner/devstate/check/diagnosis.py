@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from devstate import mask_grammar
-from devstate.host import Host
-from devstate.mask_grammar import INVALID_DEVICE, NO_DEVICE, Effect
-from devstate.stack import Gpu, Node, StartFailure, version_of
+from devstate.model import mask_grammar
+from devstate.model.mask_grammar import INVALID_DEVICE, NO_DEVICE, Effect
+from devstate.model.stack import Gpu, Node, StartFailure, version_of
+from devstate.system.host import Host
 
 NOT_INITIALIZED, STUB_LIBRARY, INSUFFICIENT_DRIVER, DEVICE_UNAVAILABLE = 3, 34, 35, 46
 UNSUPPORTED_PTX, OPERATING_SYSTEM, SYSTEM_NOT_READY = 222, 304, 802

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from devstate.errors import BadInput
+from devstate.model.errors import BadInput
 
 Matcher = Callable[[str, Sequence[str]], bool]
 

@@ -10,10 +10,10 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from devstate import cache
-from devstate.cache import Component, Entry
-from devstate.errors import NoAnswer
-from devstate.stack import dotted, version_of
+from devstate.model.errors import NoAnswer
+from devstate.model.stack import dotted, version_of
+from devstate.versions import cache
+from devstate.versions.cache import Component, Entry
 
 CONDA_TOOLS = ("micromamba", "mamba", "conda")
 DRIVER_PACKAGE = "cuda-compat-impl"

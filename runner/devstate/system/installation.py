@@ -5,11 +5,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from devstate import cuda_libraries
+from devstate.system import cuda_libraries
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+CHECKOUT = Path(__file__).resolve().parents[3]
 # A wheel or a bundle has this folder, laid out as a checkout and its build in one.
-PACKAGED = Path(__file__).resolve().with_name("installed")
+PACKAGED = Path(__file__).resolve().parents[1] / "installed"
 IS_PACKAGE = PACKAGED.is_dir()
 SOURCES = PACKAGED if IS_PACKAGE else CHECKOUT
 CMAKE_CONFIG = SOURCES / "harness" / "cmake"

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from devstate.expectations import Expectations, Record
 from devstate.judge import compare
+from devstate.model.expectations import Expectations, Record
+from devstate.model.results import AS_DOCUMENTED, OUTCOME, Result, Scope
 from devstate.plan import Job
-from devstate.results import AS_DOCUMENTED, OUTCOME, Result, Scope
 
 
 def score(

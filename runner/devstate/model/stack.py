@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from devstate.results import Result, Scope
+from devstate.model.results import Result, Scope
 
 Version = tuple[int, ...]
 

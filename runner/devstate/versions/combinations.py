@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from devstate import build, cache
-from devstate.cache import Component
-from devstate.errors import BadInput, Exit
-from devstate.target import Target, search_first
+from devstate.model.errors import BadInput, Exit
+from devstate.system import build
+from devstate.system.target import Target, search_first
+from devstate.versions import cache
+from devstate.versions.cache import Component
 
 INSTALLED = "installed"
 LIBRARY = {Component.RUNTIME: "libcudart.so.*", Component.DRIVER: "libcuda.so.1"}

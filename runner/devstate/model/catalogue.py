@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from devstate import schema, storage
-from devstate.errors import BadInput
-from devstate.results import Scope
-from devstate.stack import Version, version_of
+from devstate.model import schema, storage
+from devstate.model.errors import BadInput
+from devstate.model.results import Scope
+from devstate.model.stack import Version, version_of
 
 MASK_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 

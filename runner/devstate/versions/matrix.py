@@ -1,6 +1,5 @@
 """Checks one combination after another, each in a process of its own and on its own build."""
 
-import ctypes
 import math
 import os
 import shlex
@@ -12,14 +11,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from devstate import build, record
-from devstate.combinations import Combination
-from devstate.errors import BadInput, DevstateError, Exit
+from devstate import record
+from devstate.model.errors import BadInput, DevstateError, Exit
+from devstate.model.selection import Selection
 from devstate.record import Run
 from devstate.report.text import printable
-from devstate.selection import Selection
+from devstate.system import build
+from devstate.system.orphans import end_with_parent
+from devstate.versions.combinations import Combination
 
-PR_SET_PDEATHSIG = 1
 # The child imports this very package, wherever it lies, and names the program as the user did.
 CHILD = (
     "import sys; sys.path[0] = sys.argv[1]; from devstate.cli import main;"
@@ -102,13 +102,12 @@ class Matrix:
         return Outcome(combination, Exit(status), run, "" if not run or run.complete else "partial")
 
     def _run_child(self, arguments: Sequence[str], build_folder: Path) -> int:
-        prctl = ctypes.CDLL(None).prctl
         # In a session of its own it gets Ctrl-C once, from here, and cleans up undisturbed.
         with subprocess.Popen(
-            [sys.executable, "-c", CHILD, Path(__file__).parents[1], self.program, *arguments],
+            [sys.executable, "-c", CHILD, Path(__file__).parents[2], self.program, *arguments],
             env={**os.environ, "DEVSTATE_BUILD": str(build_folder)},
             start_new_session=True,
-            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),
+            preexec_fn=lambda: end_with_parent(signal.SIGTERM),
         ) as child:
             try:
                 return child.wait()

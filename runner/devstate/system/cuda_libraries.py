@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from devstate.stack import version_of
+from devstate.model.stack import version_of
 
 TOOLKIT_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH")
 USUAL_PARENT = Path("/usr/local")

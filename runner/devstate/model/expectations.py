@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from devstate import schema, storage
-from devstate.catalogue import area_of
-from devstate.errors import BadInput
-from devstate.results import OUTCOME, Scope
-from devstate.stack import VERSION_FACTS, Stack, changes, distance
+from devstate.model import schema, storage
+from devstate.model.catalogue import area_of
+from devstate.model.errors import BadInput
+from devstate.model.results import OUTCOME, Scope
+from devstate.model.stack import VERSION_FACTS, Stack, changes, distance
 
 STACKS_FILE = "stacks.json"
 STACKS_FORMAT, AREA_FORMAT = "devstate-stacks", "devstate-expected"

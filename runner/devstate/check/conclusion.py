@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from devstate.errors import Exit
+from devstate.check.session import Session
 from devstate.judge import BASELINE, Judgement, Verdict
-from devstate.results import Result, Scope
-from devstate.session import Session
+from devstate.model.errors import Exit
+from devstate.model.results import Result, Scope
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from devstate.selection import Selection
-from devstate.target import Target
+from devstate.model.selection import Selection
+from devstate.system.target import Target
 
 
 @dataclass(frozen=True)

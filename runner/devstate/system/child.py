@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -12,8 +13,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from devstate.errors import NoAnswer
-from devstate.installation import Installation
+from devstate.model.errors import NoAnswer
+from devstate.system.installation import Installation
 
 Event = Mapping[str, str]
 # The guard ends a child that has written more.
@@ -31,6 +32,16 @@ class Ended:
 
     def named(self, name: str) -> list[Event]:
         return [event for event in self.events if event["event"] == name]
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        """Where a preloaded layer takes a library's name, this gives the library beneath it."""
+        return {event["name"]: event["path"] for event in self.named("library")}
+
+    @property
+    def missing_symbol(self) -> str:
+        found = re.search(r"symbol lookup error: .*undefined symbol: (\w+)", self.output)
+        return found[1] if found else ""
 
 
 @dataclass(frozen=True)

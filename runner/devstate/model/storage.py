@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from devstate.errors import BadInput
-from devstate.schema import Malformed
+from devstate.model.errors import BadInput
+from devstate.model.schema import Malformed
 
 VERSION = 1
 MAX_BYTES = 64 << 20

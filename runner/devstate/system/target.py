@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from devstate.errors import BadInput
-from devstate.installation import Installation
+from devstate.model.errors import BadInput
+from devstate.system.installation import Installation
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,15 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from devstate import diagnosis, discover, host, locks, survey
-from devstate.errors import NoAnswer
+from devstate import discover
+from devstate.check import diagnosis, survey
+from devstate.check.options import Options
 from devstate.execute import Executor
-from devstate.host import Host
-from devstate.installation import Installation
-from devstate.options import Options
-from devstate.stack import Node, StartFailure
+from devstate.model.errors import NoAnswer
+from devstate.model.stack import Node, StartFailure
+from devstate.system import host
+from devstate.system.host import Host
+from devstate.system.installation import Installation
 
 # Time for a guard to end its child at the deadline, and to say which call it was in.
 GRACE = 3.0
@@ -81,11 +83,8 @@ def _steps(options: Options, installation: Installation, deadline: float) -> Ite
 
 
 def _context(executor: Executor, position: int) -> StartFailure | None:
-    try:
-        with executor.holding([position], alone=False):
-            return discover.sickness(executor.bounded_launcher(), executor.mask_showing([position]))
-    except locks.LockTimeout:
-        raise NoAnswer("another devstate run never let go of the GPU") from None
+    with executor.holding([position], alone=False):
+        return discover.sickness(executor.bounded_launcher(), executor.mask_showing([position]))
 
 
 def problems(findings: Findings, share: bool) -> list[str]:

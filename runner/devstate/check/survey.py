@@ -4,14 +4,14 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from devstate import discover, locks
-from devstate.child import Launcher
-from devstate.errors import NoAnswer
+from devstate import discover
+from devstate.check.options import Options
 from devstate.execute import Executor
-from devstate.installation import Installation
-from devstate.options import Options
-from devstate.stack import Node
-from devstate.target import Target, environment_for, require_loaded
+from devstate.model.stack import Node
+from devstate.system import locks
+from devstate.system.child import Launcher
+from devstate.system.installation import Installation
+from devstate.system.target import Target, environment_for, require_loaded
 
 
 def launcher_for(options: Options, installation: Installation) -> Launcher:
@@ -42,7 +42,7 @@ def rest(executor: Executor, target: Target, *, cudart: bool, opencl: bool) -> N
                 node = discover.with_occupancy(node, launcher)
         except locks.LockTimeout:
             executor.time_left()
-            raise NoAnswer("another devstate run never let go of the GPUs") from None
+            raise
     if platforms:
         node = replace(node, opencl=platforms.result())
     if runtime:

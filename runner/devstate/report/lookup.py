@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from devstate import plan
-from devstate.catalogue import Case
-from devstate.errors import BadInput
-from devstate.expectations import Expectations
-from devstate.results import OUTCOME, case_id_of
-from devstate.stack import dotted, version_of
+from devstate.model.catalogue import Case
+from devstate.model.errors import BadInput
+from devstate.model.expectations import Expectations
+from devstate.model.results import OUTCOME, case_id_of
+from devstate.model.stack import dotted, version_of
 
 # Repeats on every GPU are numbered by the node. None has more GPUs than this.
 MOST_GPUS = 128

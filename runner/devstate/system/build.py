@@ -11,9 +11,9 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 
-from devstate.capacity import usable_cpus
-from devstate.errors import BadInput, NoAnswer
-from devstate.installation import CHECKOUT, IS_PACKAGE, Installation, locate
+from devstate.model.errors import BadInput, NoAnswer
+from devstate.system.capacity import usable_cpus
+from devstate.system.installation import CHECKOUT, IS_PACKAGE, Installation, locate
 
 SOURCE_FOLDERS = ("harness", "cases", "tests/simulator", "tests/mutants", "tests/probes")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from devstate.stack import Gpu
+from devstate.model.stack import Gpu
 
 UNSET = "{unset}"
 # No node numbers a GPU this high.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from devstate.errors import BadInput
-from devstate.stack import version_of
+from devstate.model.errors import BadInput
+from devstate.model.stack import version_of
 
 VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})*")
 

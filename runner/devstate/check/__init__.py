@@ -1,0 +1,1 @@
+"""Joins the steps into the check of one node, from its options to its exit code."""

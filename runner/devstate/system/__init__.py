@@ -1,0 +1,1 @@
+"""The machine: installed files, builds, child processes and locks. Knows no step."""

@@ -1,0 +1,1 @@
+"""Fetches other runtimes and drivers, and checks under each combination of them."""
