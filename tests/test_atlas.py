@@ -45,6 +45,17 @@ def test_the_grid_has_a_column_a_stack_in_the_order_of_versions(files):
     ]
 
 
+def test_a_narrow_cell_leaves_a_long_violation_to_the_page_of_its_case():
+    stacks = [on_runtime(version) for version in ("11.8", "12.0", "12.4", "12.9", "13.0")]
+    seen = stacks[-1].results["reset.Works"].outcome
+
+    files = render(stacks)
+
+    assert ("violated", "violated", 1) in cells(files["grid.html"])
+    assert "It does nothing." in words(files["grid.html"])
+    assert (seen, "violated", 1) in cells(files["cases/reset.Works.html"])
+
+
 def test_the_tables_of_calls_say_since_when(files):
     expected = "cudaSetDevice Δ false runtime up to 11.8 true runtime from 12.0 cudaFree true"
     assert expected in words(files["calls.html"])

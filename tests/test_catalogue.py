@@ -3,12 +3,13 @@
 import json
 import re
 import runpy
+from dataclasses import replace
 
 import pytest
 
 from devstate import plan
 from devstate.model import catalogue, expectations
-from devstate.model.results import AS_DOCUMENTED, COMPLETED, OUTCOME, case_id_of
+from devstate.model.results import AS_DOCUMENTED, COMPLETED, OUTCOME, Scope, case_id_of
 from devstate.model.schema import Malformed
 from devstate.system.installation import CHECKOUT
 
@@ -101,6 +102,18 @@ def test_shipped_files_are_as_accept_writes_them_and_name_no_machine(installatio
     for name, text in files.items():
         assert not re.search(r"(?i)(GPU|MIG)-[0-9a-f]{4}|[0-9a-f]{8}-[0-9a-f]{4}-", text), name
         assert not re.search(r"/(home|tmp|usr|opt)/", text), name
+
+
+def test_the_newest_runtime_on_its_own_driver_inherits_nothing_from_a_mixed_stack(shipped):
+    swapped = shipped.stacks["H200/595.45.04/13.0"]
+    whole = replace(swapped, kernel_driver=swapped.libcuda, cudart="13.2", toolkit="13.2")
+
+    def outcome(case_id, scope=Scope.GPU):
+        return shipped.cases[case_id][shipped.nearest(case_id, whole, scope)].readings[OUTCOME]
+
+    assert outcome("entry_points.RuntimeLookupFollowsRuntimeVersion") == AS_DOCUMENTED
+    assert outcome("opencl.ForeignBufferIsRefused", Scope.OPENCL) == AS_DOCUMENTED
+    assert "CUDA_ERROR_STREAM_DETACHED" in outcome("green.OrphanedStreamIsUnusable")
 
 
 def test_every_recorded_violation_has_a_reason(cases, shipped):

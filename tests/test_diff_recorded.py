@@ -7,7 +7,7 @@ from devstate.model.expectations import Expectations
 from devstate.model.stack import Platform
 from devstate.report import diff_markdown
 from devstate.system.installation import CHECKOUT
-from factories import kept, node, observed, run
+from factories import kept, node, observed, run, violated
 
 
 def compare(*runs):
@@ -32,6 +32,11 @@ def test_the_page_lists_each_difference_under_its_version():
         "| **a.A** | y | observed | 1 | 2 |",
     ]
     assert compared.exit is Exit.AS_EXPECTED
+
+
+def test_the_page_gives_the_reason_for_a_violation():
+    compared = compare(run(kept("a.A")), run(violated("a.A"), on=node("595.1")))
+    assert diff_markdown.render(compared, {}).endswith("|\n\n- a.A: made up\n")
 
 
 def test_other_opencl_platforms_and_machines_with_no_gpu_make_no_noise():

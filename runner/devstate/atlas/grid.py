@@ -24,6 +24,7 @@ from devstate.report import diff_words
 
 # How many colours the style sheet has for the values of a reading that differs.
 COLOURS = 4
+LONGEST_IN_NARROW_CELL = 30
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Cell:
     width: int = 1
     # Its stacks in words, for a tooltip and for narrow screens.
     where: str = ""
+
+    def brief(self, columns: int) -> str:
+        """In a narrow cell, a violation leaves its details to the case's page."""
+        narrow = self.width * 4 < columns and len(self.text) > LONGEST_IN_NARROW_CELL
+        return State.VIOLATED.value if narrow and self.tone == State.VIOLATED.value else self.text
 
 
 @dataclass(frozen=True)

@@ -102,3 +102,14 @@ def _recorded(comparison: Comparison, cases: Mapping[str, Case]) -> Iterator[str
             )
             rows.append([case, _cell(change.reading), change.kind, *(_cell(*s) for s in sides)])
         yield _table(["Case", "Reading", "Kind", *last], rows)
+        yield _bullets(_reasons([finding.change.id for finding, _ in placed], group))
+
+
+def _reasons(ids: Sequence[str], group: Group) -> Iterator[str]:
+    """Each reason with which one of these cases was accepted, after its cases."""
+    excused: dict[str, dict[str, None]] = {}
+    for case_id in ids:
+        for sample in group.samples:
+            if reason := sample.reasons.get(case_id):
+                excused.setdefault(reason, {})[case_id] = None
+    return (f"{', '.join(each)}: {reason}" for reason, each in excused.items())
