@@ -192,10 +192,10 @@ def _run(arguments: argparse.Namespace) -> Exit:
     ledger.save()
     try:
         _search(Prover(session, mutants, arguments.tries), ledger, asked, hints or proof)
-    except (NoAnswer, KeyboardInterrupt) as error:
-        print(f"Stopped: {printable(str(error)) or 'interrupted'}")
     except locks.LockTimeout:
         print("Stopped: the time ran out while waiting for the GPU")
+    except (NoAnswer, KeyboardInterrupt) as error:
+        print(f"Stopped: {printable(str(error)) or 'interrupted'}")
     finally:
         ledger.save()
     return _summarise(session, ledger, asked)
