@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from devstate.diff import comparison
 from devstate.diff.changes import Change
-from devstate.diff.samples import Sample, version_order
+from devstate.diff.samples import Sample, reasons_for, version_order
 from devstate.model.catalogue import Case, Gap, claims_by_area
 from devstate.model.results import Result, State, case_id_of
 from devstate.report.diff_words import name_list
@@ -62,7 +62,7 @@ class Content:
         return [each[0] for each in ids if each]
 
     def reasons(self, job_id: str) -> list[str]:
-        return list(dict.fromkeys(s.reasons[job_id] for s in self.samples if job_id in s.reasons))
+        return reasons_for(job_id, self.samples)
 
     def coverage(self) -> list[Coverage]:
         covered, missing = claims_by_area(self.cases.values()), Counter(g.area for g in self.gaps)

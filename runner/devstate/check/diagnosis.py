@@ -122,7 +122,7 @@ def _causes(failure: StartFailure, node: Node, host: Host | None) -> Iterator[Di
 
 
 def runtime_is_newer(node: Node) -> bool:
-    return version_of(node.cudart) > version_of(node.driver_api) > ()
+    return bool(node.cudart) and node.stack().runtime_is_ahead
 
 
 def _all_prohibited(node: Node) -> bool:
@@ -270,7 +270,7 @@ def cautions(node: Node) -> Iterator[str]:
             f"cudart {node.cudart} is newer than the driver, which is for CUDA {node.driver_api}:"
             f" PTX from that toolkit fails with 222. Next: {_BY_CODE[UNSUPPORTED_PTX].next_step}"
         )
-    if node.libcuda and node.kernel_driver and node.libcuda != node.kernel_driver:
+    if node.stack().libcuda_is_swapped:
         yield (
             f"libcuda {node.libcuda} runs on kernel module {node.kernel_driver}: the same library"
             " gives 803 once the module is newer, and 804 on a GPU without forward compatibility"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from devstate.model.results import Scope
-from devstate.model.stack import Stack, version_of
+from devstate.model.stack import DRIVER_FACTS, RUNTIME_FACTS, Stack, version_of
 
 Facts = Mapping[str, str]
 # A value, with the facts under which it was read.
@@ -27,8 +27,8 @@ class Component(Enum):
 
 # The first fact of each is the one that it is known by. All other facts are the environment.
 _FACTS = {
-    Component.RUNTIME: ("cudart", "toolkit"),
-    Component.DRIVER: ("libcuda", "kernel_driver", "driver_api"),
+    Component.RUNTIME: RUNTIME_FACTS,
+    Component.DRIVER: DRIVER_FACTS,
     Component.GPU: ("gpu", "architecture"),
     Component.OPENCL: ("opencl",),
 }

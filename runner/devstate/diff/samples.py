@@ -83,6 +83,11 @@ def of_expectations(expectations: Expectations, cases: Mapping[str, Case]) -> li
     return sorted(samples, key=version_order)
 
 
+def reasons_for(job_id: str, samples: Sequence[Sample]) -> list[str]:
+    """Each reason with which the case was accepted on one of them, once."""
+    return list(dict.fromkeys(s.reasons[job_id] for s in samples if job_id in s.reasons))
+
+
 def version_order(sample: Sample) -> tuple[object, ...]:
     stack = sample.stack
     versions = (stack.libcuda, stack.cudart, stack.toolkit)

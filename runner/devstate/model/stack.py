@@ -33,7 +33,9 @@ RECORDED_VARIABLES = (
     "CUDA_INJECTION64_PATH",
     "LD_PRELOAD",
 )
-VERSION_FACTS = frozenset({"kernel_driver", "libcuda", "driver_api", "cudart", "toolkit", "opencl"})
+RUNTIME_FACTS = ("cudart", "toolkit")
+DRIVER_FACTS = ("libcuda", "kernel_driver", "driver_api")
+VERSION_FACTS = frozenset({*RUNTIME_FACTS, *DRIVER_FACTS, "opencl"})
 
 
 def version_of(text: str) -> Version:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from devstate.diff.changes import LOST
 from devstate.diff.comparison import Comparison, Group
+from devstate.diff.samples import reasons_for
 from devstate.model.catalogue import Case
 from devstate.report import diff_words as words
 from devstate.report.diff_words import Finding
@@ -107,9 +108,8 @@ def _recorded(comparison: Comparison, cases: Mapping[str, Case]) -> Iterator[str
 
 def _reasons(ids: Sequence[str], group: Group) -> Iterator[str]:
     """Each reason with which one of these cases was accepted, after its cases."""
-    excused: dict[str, dict[str, None]] = {}
-    for case_id in ids:
-        for sample in group.samples:
-            if reason := sample.reasons.get(case_id):
-                excused.setdefault(reason, {})[case_id] = None
+    excused: dict[str, list[str]] = {}
+    for case_id in dict.fromkeys(ids):
+        for reason in reasons_for(case_id, group.samples):
+            excused.setdefault(reason, []).append(case_id)
     return (f"{', '.join(each)}: {reason}" for reason, each in excused.items())
