@@ -2,6 +2,7 @@
 #include <chrono>
 #include <thread>
 
+#include "devstate/driver_kernels.h"
 #include "devstate/runtime.h"
 
 #if CUDA_VERSION >= 12000
@@ -12,11 +13,7 @@ PROBE(cross_device, ContextlessKernelFollowsStream, Gpus(2), Since(12, 0),
   const auto flag = NewPinnedMemory();
   const auto foreign = NewStream();
   UseDevice(0);
-  CUlibrary library = nullptr;
-  REQUIRE_OK(cuLibraryLoadData(&library, devstate_image_kernels, nullptr, nullptr, 0, nullptr,
-                               nullptr, 0));
-  CUkernel kernel = nullptr;
-  REQUIRE_OK(cuLibraryGetKernel(&kernel, library, "WaitFor"));
+  CUkernel kernel = LibraryKernel("WaitFor");
   REQUIRE_OK(cuCtxSynchronize());
 
   EXPECT_OK(DriverLaunch(reinterpret_cast<CUfunction>(kernel), foreign, flag.get(), 5000,

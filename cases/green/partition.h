@@ -1,7 +1,6 @@
 // Set-up for green contexts, which came with CUDA 12.4.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "devstate/driver.h"
@@ -51,14 +50,6 @@ inline CUcontext UseGreen(CUgreenCtx green) {
   REQUIRE_OK(cuCtxFromGreenCtx(&context, green));
   REQUIRE_OK(cuCtxSetCurrent(context));
   return context;
-}
-
-// Zeroed host memory that kernels can reach, for as long as the primary context lives.
-inline int* PinnedInts(std::size_t count) {
-  void* memory = nullptr;
-  REQUIRE_OK(cuMemAllocHost(&memory, count * sizeof(int)));
-  std::fill_n(static_cast<int*>(memory), count, 0);
-  return static_cast<int*>(memory);
 }
 
 #endif

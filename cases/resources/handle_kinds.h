@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "devstate/driver_kernels.h"
 #include "use.h"
 
 namespace devstate {
@@ -79,9 +80,7 @@ inline Use MakePool() {
 
 #if CUDA_VERSION >= 12000
 inline Use MakeLibrary() {
-  CUlibrary library = nullptr;
-  REQUIRE_OK(cuLibraryLoadData(&library, devstate_image_kernels, nullptr, nullptr, 0, nullptr,
-                               nullptr, 0));
+  CUlibrary library = LoadKernelLibrary();
   return [library] {
     CUkernel kernel = nullptr;
     return Answer{cuLibraryGetKernel(&kernel, library, "Nothing")};

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "devstate/driver_memory.h"
 #include "use.h"
 
 namespace devstate {
@@ -57,18 +58,11 @@ inline Use MakeStreamOrderedMemory() {
 }
 
 inline Use MakeVmmMemory() {
-  CUmemAllocationProp properties{};
-  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  properties.location.id = 0;
-  std::size_t bytes = 0;
-  REQUIRE_OK(cuMemGetAllocationGranularity(&bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
-  CUmemGenericAllocationHandle physical = 0;
-  REQUIRE_OK(cuMemCreate(&physical, bytes, &properties, 0));
+  const auto [physical, bytes, location] = CreatePhysicalMemory();
   CUdeviceptr address = 0;
   REQUIRE_OK(cuMemAddressReserve(&address, bytes, 0, 0, 0));
   REQUIRE_OK(cuMemMap(address, bytes, 0, physical, 0));
-  const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  const CUmemAccessDesc access{location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   REQUIRE_OK(cuMemSetAccess(address, bytes, &access, 1));
   return LookUp(address);
 }

@@ -1,5 +1,7 @@
 // Whether a copy without "Async" in its name has finished when it returns.
 #include "devstate/driver.h"
+#include "devstate/driver_kernels.h"
+#include "devstate/driver_memory.h"
 
 // Whether, by default, a device-to-device copy returns while it is still queued behind a kernel.
 // Code that hands the buffer to a network card straight afterwards assumes that it does not.
@@ -7,17 +9,15 @@ PROBE(flags, DeviceCopyWithoutSyncMemops, Gpus(1), NoEnv("CUDA_LAUNCH_BLOCKING")
   const auto user = NewContext();
   const auto source = NewDriverMemory();
   const auto target = NewDriverMemory();
-  void* flag = nullptr;
-  REQUIRE_OK(cuMemAllocHost(&flag, sizeof(int)));
-  *static_cast<int*>(flag) = 0;
+  const auto flag = NewPinnedInts();
   // The first copy may load a kernel, and so synchronise.
   REQUIRE_OK(cuMemcpyDtoD(target, source, kSmall));
-  REQUIRE_OK(DriverLaunch(FunctionOf(LoadModule(), "WaitFor"), nullptr, flag, 5000, nullptr));
+  HoldUntil(flag);
 
   REQUIRE_OK(cuMemcpyDtoD(target, source, kSmall));
 
   Observe("stream", cuStreamQuery(nullptr));
-  *static_cast<int*>(flag) = 1;
+  *flag.get() = 1;
 }
 
 #if CUDA_VERSION >= 12010

@@ -3,18 +3,19 @@
 #include <thread>
 
 #include "../partition.h"
+#include "devstate/driver_kernels.h"
+#include "devstate/driver_memory.h"
 
 #if CUDA_VERSION >= 12040
 // Synchronising the primary context also waits for the work of its green contexts.
 PROBE(green, PrimarySynchronizeWaitsForIt, Gpus(1), Since(12, 9),
       Documented("cuda.h: cuCtxSynchronize")) {
   CUcontext primary = UsePrimary();
-  int* never_set = PinnedInts(1);
+  int* never_set = NewPinnedInts().Release();
   const auto green = NewGreenContext();
   UseGreen(green);
   const auto stream = NewDriverStream(CU_STREAM_NON_BLOCKING);
-  CUfunction wait = FunctionOf(LoadModule(), "WaitFor");
-  REQUIRE_OK(DriverLaunch(wait, stream, never_set, 100, nullptr));
+  HoldUntil(never_set, stream, 100);
   REQUIRE_OK(cuCtxSetCurrent(primary));
 
   REQUIRE_OK(cuCtxSynchronize());
@@ -27,7 +28,7 @@ PROBE(green, PrimarySynchronizeWaitsForIt, Gpus(1), Since(12, 9),
 PROBE(green, ProgressBesideBusyPartition, Gpus(1), Since(12, 4), Full(),
       Undefined("cuda.h: Green Contexts")) {
   UsePrimary();
-  int* flag = PinnedInts(1);
+  int* flag = NewPinnedInts().Release();
   const auto groups = SmGroups(2);
   const auto first = NewGreenContext(groups[0]);
   const auto second = NewGreenContext(groups[1]);
@@ -37,7 +38,7 @@ PROBE(green, ProgressBesideBusyPartition, Gpus(1), Since(12, 4), Full(),
   REQUIRE_OK(DriverLaunch(nothing, quick));  // A first launch may synchronise.
   UseGreen(first);
   const auto busy = NewDriverStream(CU_STREAM_NON_BLOCKING);
-  REQUIRE_OK(DriverLaunch(FunctionOf(LoadModule(), "WaitFor"), busy, flag, 5000, nullptr));
+  HoldUntil(flag, busy);
 
   UseGreen(second);
   REQUIRE_OK(DriverLaunch(nothing, quick));
@@ -54,12 +55,12 @@ PROBE(green, ProgressBesideBusyPartition, Gpus(1), Since(12, 4), Full(),
 PROBE(green, PrimaryEventIncludesItsWork, Gpus(1), Since(12, 5),
       Documented("cuda.h: cuCtxRecordEvent")) {
   CUcontext primary = UsePrimary();
-  int* flag = PinnedInts(1);
+  int* flag = NewPinnedInts().Release();
   const auto event = NewDriverEvent(CU_EVENT_DISABLE_TIMING);
   const auto green = NewGreenContext();
   UseGreen(green);
   const auto stream = NewDriverStream(CU_STREAM_NON_BLOCKING);
-  REQUIRE_OK(DriverLaunch(FunctionOf(LoadModule(), "WaitFor"), stream, flag, 5000, nullptr));
+  HoldUntil(flag, stream);
   REQUIRE_OK(cuCtxSetCurrent(primary));
 
   REQUIRE_OK(cuCtxRecordEvent(primary, event));

@@ -3,6 +3,7 @@
 
 #include "../partition.h"
 #include "../placement.h"
+#include "devstate/driver_memory.h"
 
 #if CUDA_VERSION >= 12040
 // A split gives groups of one size, each at least as large as was asked for.
@@ -30,7 +31,7 @@ PROBE(green, GroupsRunOnDifferentSms, Gpus(1), Since(12, 4),
   UsePrimary();
   std::vector<int> groups_on_sm(kSmSlots);
   for (const CUdevResource& group : SmGroups(2)) {
-    int* used = PinnedInts(kSmSlots);
+    int* used = NewPinnedInts(kSmSlots).Release();
     CUgreenCtx green = NewGreenContext(group).Release();
     UseGreen(green);
     CUfunction mark = FunctionOf(LoadModule(devstate_image_placement), "MarkSm");

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "devstate/driver.h"
+#include "devstate/driver_kernels.h"
 
 namespace {
 
@@ -104,9 +105,7 @@ PROBE(init, FuncLoadLoadsKernelEarly, Gpus(1), Since(12, 4), Env("CUDA_MODULE_LO
 PROBE(init, EagerLibraryIsLoadedInEveryContext, Gpus(1), Since(12, 4),
       Env("CUDA_MODULE_LOADING", "EAGER"), Documented("cuda.h: cuLibraryLoadData")) {
   UsePrimary(0);
-  CUlibrary library = nullptr;
-  REQUIRE_OK(cuLibraryLoadData(&library, devstate_image_kernels, nullptr, nullptr, 0, nullptr,
-                               nullptr, 0));
+  CUlibrary library = LoadKernelLibrary();
 
   CUmodule in_earlier = nullptr;
   REQUIRE_OK(cuLibraryGetModule(&in_earlier, library));

@@ -1,6 +1,7 @@
 // Which memory goes with a context that cuCtxDestroy destroys.
 #include "../evidence.h"
 #include "devstate/driver.h"
+#include "devstate/driver_memory.h"
 
 // Destroying a context frees the memory that cuMemAlloc gave out in it.
 PROBE(reset, ContextDestroyFreesMemory, Gpus(1), Documented("cuda.h: cuCtxDestroy")) {
@@ -36,14 +37,7 @@ PROBE(reset, ContextDestroySparesPhysicalMemory, Gpus(1),
       SUPPORTS(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED),
       Documented("cuda.h: cuCtxDestroy")) {
   CUcontext context = NewContext().Release();
-  CUmemAllocationProp kind{};
-  kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  kind.location.id = 0;
-  std::size_t bytes = 0;
-  REQUIRE_OK(cuMemGetAllocationGranularity(&bytes, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
-  CUmemGenericAllocationHandle memory = 0;
-  REQUIRE_OK(cuMemCreate(&memory, bytes, &kind, 0));
+  const auto [memory, bytes, location] = CreatePhysicalMemory();
 
   REQUIRE_OK(cuCtxDestroy(context));
 

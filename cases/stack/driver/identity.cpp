@@ -1,5 +1,6 @@
 // Which context a handle, an id or a null argument stands for.
 #include "devstate/driver.h"
+#include "devstate/driver_kernels.h"
 
 // A context never gets the id of another, whether that one is alive or destroyed.
 PROBE(stack, ContextIdsAreNeverReused, Gpus(1), Since(12, 0), Documented("cuda.h: cuCtxGetId")) {
@@ -61,9 +62,7 @@ PROBE(stack, SpecialStreamsNeedCurrentContext, Gpus(1), Documented("cuda.h: cuSt
 PROBE(stack, LibraryGlobalIsPerContext, Gpus(1), Since(12, 0),
       Documented("cuda.h: cuLibraryGetGlobal")) {
   UsePrimary();
-  CUlibrary library = nullptr;
-  REQUIRE_OK(cuLibraryLoadData(&library, devstate_image_kernels, nullptr, nullptr, 0, nullptr,
-                               nullptr, 0));
+  CUlibrary library = LoadKernelLibrary();
   CUdeviceptr in_primary = 0;
   REQUIRE_OK(cuLibraryGetGlobal(&in_primary, nullptr, library, "device_global"));
   const int written = -1;

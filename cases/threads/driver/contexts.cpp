@@ -1,5 +1,6 @@
 // One context and several threads.
 #include "devstate/driver.h"
+#include "devstate/driver_kernels.h"
 
 // A context popped on one thread can be pushed on another, which then has its memory too.
 PROBE(threads, ContextMovesBetweenThreads, Gpus(1), Documented("cuda.h: cuCtxPopCurrent")) {
@@ -74,11 +75,7 @@ PROBE(threads, UsingContextDestroyedElsewhereFails, Gpus(1), Documented("cuda.h:
 PROBE(threads, KernelAttributeIsSharedBetweenThreads, Gpus(1), Since(12, 0),
       Documented("cuda.h: cuKernelSetAttribute")) {
   CUcontext primary = UsePrimary();
-  CUlibrary library = nullptr;
-  REQUIRE_OK(cuLibraryLoadData(&library, devstate_image_kernels, nullptr, nullptr, 0, nullptr,
-                               nullptr, 0));
-  CUkernel kernel = nullptr;
-  REQUIRE_OK(cuLibraryGetKernel(&kernel, library, "Nothing"));
+  CUkernel kernel = LibraryKernel("Nothing");
   const auto attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
   REQUIRE_OK(cuKernelSetAttribute(attribute, 1024, kernel, Device()));
 

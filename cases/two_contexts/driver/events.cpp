@@ -3,7 +3,20 @@
 #include <thread>
 
 #include "devstate/driver.h"
-#include "pinned.h"
+#include "devstate/driver_kernels.h"
+#include "devstate/driver_memory.h"
+
+namespace {
+
+// An event of the current context that completes only once the flag is set.
+Owned<CUevent> NewEventPendingUntil(const Owned<int*>& flag) {
+  auto event = NewDriverEvent();
+  HoldUntil(flag);
+  REQUIRE_OK(cuEventRecord(event, nullptr));
+  return event;
+}
+
+}  // namespace
 
 // With two contexts on one GPU, an event of one cannot be recorded in a stream of the other.
 PROBE(two_contexts, RecordInForeignStreamFails, Gpus(1), Masks(),
@@ -53,7 +66,7 @@ PROBE(two_contexts, ElapsedTimeAcrossContexts, Gpus(1), Full()) {
 PROBE(two_contexts, HostQueryOfForeignEvent, Gpus(1), Full()) {
   const auto first = NewContext();
   CUcontext second = RetainPrimary();
-  const auto flag = NewPinnedInt();
+  const auto flag = NewPinnedInts();
   const auto foreign = NewEventPendingUntil(flag);
   REQUIRE_OK(cuCtxSetCurrent(second));
 
@@ -66,7 +79,7 @@ PROBE(two_contexts, HostQueryOfForeignEvent, Gpus(1), Full()) {
 // With two contexts on one GPU, a stream of one can be made to wait for an event of the other.
 PROBE(two_contexts, StreamWaitsForForeignEvent, Gpus(1), Documented("cuda.h: cuStreamWaitEvent")) {
   const auto waiting = NewContext();
-  const auto flag = NewPinnedInt();
+  const auto flag = NewPinnedInts();
   const auto stream = NewDriverStream();
   CUfunction nothing = FunctionOf(LoadModule(), "Nothing");
   REQUIRE_OK(DriverLaunch(nothing, stream));  // A first launch later could synchronise.
@@ -101,7 +114,7 @@ PROBE(two_contexts, ContextRecordInForeignEventFails, Gpus(1), Since(12, 5),
 PROBE(two_contexts, ContextWaitsForForeignEvent, Gpus(1), Since(12, 5),
       Documented("cuda.h: cuCtxWaitEvent")) {
   const auto waiting = NewContext();
-  const auto flag = NewPinnedInt();
+  const auto flag = NewPinnedInts();
   const auto stream = NewDriverStream(CU_STREAM_NON_BLOCKING);
   CUfunction nothing = FunctionOf(LoadModule(), "Nothing");
   REQUIRE_OK(DriverLaunch(nothing, stream));  // A first launch later could synchronise.

@@ -1,6 +1,6 @@
 // Memory of one context, seen from another on the same GPU.
 #include "devstate/driver.h"
-#include "pinned.h"
+#include "devstate/driver_memory.h"
 
 // With two contexts on one GPU, a pointer names the one that allocated it, whichever is current.
 PROBE(two_contexts, PointerNamesItsContext, Gpus(1), Masks(),
@@ -96,7 +96,7 @@ PROBE(two_contexts, KernelOnForeignPointer, Gpus(1), Faults()) {
 PROBE(two_contexts, PinnedMemoryWorksInEveryContext, Gpus(1),
       SUPPORTS(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING), Documented("cuda.h: Unified Addressing")) {
   UsePrimary();
-  const auto memory = NewPinnedInt();
+  const auto memory = NewPinnedInts();
   const auto second = NewContext();
 
   EXPECT_OK(DriverLaunch(FunctionOf(LoadModule(), "Store"), nullptr, memory.get(), 42));

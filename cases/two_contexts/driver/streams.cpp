@@ -1,6 +1,7 @@
 // Streams and kernels of one context, used from another on the same GPU.
 #include "devstate/driver.h"
-#include "pinned.h"
+#include "devstate/driver_kernels.h"
+#include "devstate/driver_memory.h"
 
 // With two contexts on one GPU, a stream stays with the one that was current at its creation.
 PROBE(two_contexts, StreamStaysWithItsContext, Gpus(1), Documented("cuda.h: cuStreamGetCtx")) {
@@ -46,7 +47,7 @@ PROBE(two_contexts, CopyInForeignStream, Gpus(1), Full()) {
   UsePrimary();
   const auto foreign = NewDriverStream();
   const auto memory = NewDriverMemory();
-  const auto host = NewPinnedInt();
+  const auto host = NewPinnedInts();
   REQUIRE_OK(cuMemsetD32(memory, 42, 1));
   const auto second = NewContext();
 
@@ -73,7 +74,7 @@ PROBE(two_contexts, CopyOfStreamAttributes, Gpus(1), Full(),
 // other is held up? If so, the default stream gives no order between them.
 PROBE(two_contexts, OrderBetweenDefaultStreams, Gpus(1), Full(), Compute(6, 0)) {
   const auto unheld = NewContext();
-  const auto flag = NewPinnedInt();
+  const auto flag = NewPinnedInts();
   CUfunction nothing = FunctionOf(LoadModule(), "Nothing");
   REQUIRE_OK(DriverLaunch(nothing, nullptr));  // A first launch later could synchronise.
   CUcontext held = UsePrimary();
@@ -93,12 +94,7 @@ PROBE(two_contexts, OrderBetweenDefaultStreams, Gpus(1), Full(), Compute(6, 0)) 
 namespace {
 
 CUfunction ContextlessKernel(const char* name) {
-  CUlibrary library = nullptr;
-  REQUIRE_OK(cuLibraryLoadData(&library, devstate_image_kernels, nullptr, nullptr, 0, nullptr,
-                               nullptr, 0));
-  CUkernel kernel = nullptr;
-  REQUIRE_OK(cuLibraryGetKernel(&kernel, library, name));
-  return reinterpret_cast<CUfunction>(kernel);
+  return reinterpret_cast<CUfunction>(LibraryKernel(name));
 }
 
 }  // namespace
@@ -108,7 +104,7 @@ CUfunction ContextlessKernel(const char* name) {
 PROBE(two_contexts, ContextlessKernelFollowsStream, Gpus(1), Since(12, 0),
       Documented("cuda.h: cuLaunchKernel")) {
   UsePrimary();
-  const auto flag = NewPinnedInt();
+  const auto flag = NewPinnedInts();
   const auto foreign = NewDriverStream();
   const auto second = NewContext();
 
@@ -125,7 +121,7 @@ PROBE(two_contexts, ContextlessKernelFollowsStream, Gpus(1), Since(12, 0),
 PROBE(two_contexts, ContextlessKernelInNullStreamUsesCurrentContext, Gpus(1), Since(12, 0),
       Documented("cuda.h: cuLaunchKernel")) {
   CUcontext first = UsePrimary();
-  const auto flag = NewPinnedInt();
+  const auto flag = NewPinnedInts();
   CUfunction kernel = ContextlessKernel("WaitFor");
   const auto second = NewContext();
 
