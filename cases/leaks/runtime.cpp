@@ -7,7 +7,7 @@
 
 // Does a process grow when it resets the device after each piece of work, and leaves the freeing to
 // the reset? Test suites and long-lived workers do that.
-PROBE(leaks, OverResets, Gpus(1), OwnMemory(), OneQueue(), Alone(), Full(),
+PROBE(leaks, OverResets, Gpus(1), OwnMemory(), OneQueue(), Alone(),
       Symptom("A long-lived process runs out of memory or descriptors")) {
   UseDevice(0);
 

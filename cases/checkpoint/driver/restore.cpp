@@ -78,17 +78,18 @@ struct Kind {
   Needs needs = {};
 };
 
+// A checkpoint takes long, so the default tier has one row, which makes a context and pins memory.
 const std::vector<Kind> kKinds = {
-    {"device_memory", DeviceMemory},
+    {"device_memory", DeviceMemory, {Full()}},
     {"pinned_memory", PinnedMemory},
     {"registered_memory",
      RegisteredMemory,
-     {SUPPORTS(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)}},
-    {"managed_memory", ManagedMemory, {SUPPORTS(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)}},
-    {"stream_ordered_memory", StreamOrderedMemory, {Pools()}},
-    {"vmm_memory", VmmMemory, {Vmm()}},
-    {"exported_vmm_memory", ExportedVmmMemory, {Vmm(), Descriptors()}},
-    {"ipc_memory", IpcMemory},
+     {SUPPORTS(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED), Full()}},
+    {"managed_memory", ManagedMemory, {SUPPORTS(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY), Full()}},
+    {"stream_ordered_memory", StreamOrderedMemory, {Pools(), Full()}},
+    {"vmm_memory", VmmMemory, {Vmm(), Full()}},
+    {"exported_vmm_memory", ExportedVmmMemory, {Vmm(), Descriptors(), Full()}},
+    {"ipc_memory", IpcMemory, {Full()}},
 };
 
 // A clock that all processes share.
@@ -120,7 +121,7 @@ PROBE(checkpoint, StepsChangeTheState, Gpus(1), OneQueue(), Since(12, 8), PlainL
 // Can a process that holds this kind of memory be checkpointed and restored, with the contents
 // intact? Which kinds can has changed from driver to driver.
 PROBE_TABLE(checkpoint, WithMemory, kKinds, Gpus(1), OneQueue(), Since(12, 8), PlainLinux(),
-            NoMig(), Full(), RealGpu(), DependsOn("addressing"),
+            NoMig(), RealGpu(), DependsOn("addressing"),
             Symptom("Checkpointing says operation not supported")) {
   ObserveInChild([&] {
     UsePrimary();

@@ -16,7 +16,7 @@ void UseContext() {
 
 // Does a process grow when it destroys its context and creates another, as a video pipeline does
 // for each clip?
-PROBE(leaks, OverUserContexts, Gpus(1), OwnMemory(), OneQueue(), Alone(), Full(),
+PROBE(leaks, OverUserContexts, Gpus(1), OwnMemory(), OneQueue(), Alone(),
       Symptom("A long-lived process runs out of memory or descriptors")) {
   CUcontext context = NewContext().Release();
 
@@ -29,7 +29,7 @@ PROBE(leaks, OverUserContexts, Gpus(1), OwnMemory(), OneQueue(), Alone(), Full()
 
 // Does a process grow when the last reference to the primary context is released and taken again,
 // as by a plug-in that is unloaded and loaded?
-PROBE(leaks, OverPrimaryReleases, Gpus(1), OwnMemory(), OneQueue(), Alone(), Full(),
+PROBE(leaks, OverPrimaryReleases, Gpus(1), OwnMemory(), OneQueue(), Alone(),
       Symptom("A long-lived process runs out of memory or descriptors")) {
   UsePrimary();
 

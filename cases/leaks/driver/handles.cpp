@@ -103,7 +103,7 @@ const std::vector<Handle> kHandles = {
 }  // namespace
 
 // Does a process grow when it makes, uses and destroys a handle of this kind, again and again?
-PROBE_TABLE(leaks, OverHandles, kHandles, Gpus(1), OwnMemory(), Alone(), SharesContext(), Full(),
+PROBE_TABLE(leaks, OverHandles, kHandles, Gpus(1), OwnMemory(), Alone(), SharesContext(),
             Symptom("A long-lived process runs out of memory or descriptors")) {
   UsePrimary();
 
