@@ -36,6 +36,7 @@ option(DEVSTATE_TESTS "Build what only the project's own tests need" ON)
 if(DEVSTATE_TESTS AND NOT DEVSTATE_TOOLKIT)
   add_subdirectory(tests/probes)
   add_subdirectory(tests/mutants)
+  add_subdirectory(tests/watched)
   add_subdirectory(tests/simulator/layers)
 endif()
 

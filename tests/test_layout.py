@@ -15,6 +15,7 @@ ORDER = (
         "accept",
         "doctor",
         "health",
+        "watch",
         "check",
         "diff",
         "report",

@@ -18,6 +18,7 @@ COMMANDS = {
     "health": ("--simulate", 1),
     "list": (),
     "doctor": ("--simulate", 1),
+    "watch": ("--help",),
     "matrix": ("--gpus", 0, "--id", CASE, "--out", "runs"),
     "fetch": ("--cache", "cache"),
     "diff": (RUN, RUN, "--json"),

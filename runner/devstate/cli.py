@@ -22,6 +22,7 @@ COMMANDS = {
     "health": "show in a second or so whether CUDA can work on each GPU",
     "list": "show the areas, or the cases that -k selects",
     "doctor": "show what is loaded, and why CUDA does not start",
+    "watch": "run your own program, and report what it does to device state",
     "matrix": "check under several drivers and runtimes",
     "fetch": "download runtimes, drivers and toolkits for matrix",
     "diff": "show what differs between runs, and which component it follows",

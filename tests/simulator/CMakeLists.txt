@@ -1,5 +1,5 @@
 # The simulated node: libcuda (the model and the driver API), libcudart, libnvidia-ml and
-# a sliver of libcublas.
+# slivers of libcublas and libcupti.
 
 # Gives each function that `library` exports a weak definition which leaves the model.
 function(simulator_write_stubs library file)
@@ -73,4 +73,14 @@ if(DEVSTATE_cublas_LIBRARY)
   target_link_options(simulator_cublas PRIVATE
                       "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/cublas.map")
   add_dependencies(simulator simulator_cublas)
+endif()
+
+if(TARGET watcher)
+  simulator_library(simulator_cupti libcupti.so.${CUDAToolkit_VERSION_MAJOR} cupti.cpp)
+  target_include_directories(simulator_cupti SYSTEM PRIVATE "${DEVSTATE_CUPTI_INCLUDE}")
+  target_compile_definitions(simulator_cupti PRIVATE "DEVSTATE_CUDART_SONAME=\"${cudart}\"")
+  target_link_libraries(simulator_cupti PRIVATE ${CMAKE_DL_LIBS})
+  # Apart from the others, so that the cases that link CUPTI still get the real one.
+  set_target_properties(simulator_cupti PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/simulator/cupti")
 endif()

@@ -17,7 +17,10 @@ from devstate.system.capacity import usable_cpus
 from devstate.system.configuration import NVCC, Configuration, named_nvcc
 from devstate.system.installation import CHECKOUT, IS_PACKAGE, Installation, locate
 
-SOURCE_FOLDERS = ("harness", "cases", "tests/simulator", "tests/mutants", "tests/probes")
+SOURCE_FOLDERS = (
+    *("harness", "cases"),
+    *("tests/simulator", "tests/mutants", "tests/probes", "tests/watched"),
+)
 PRODUCT_FOLDERS = (
     *("probes", "tools", "stub", "no-libcuda"),
     *("simulator", "layers", "mutants", "test-probes"),

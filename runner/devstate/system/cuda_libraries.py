@@ -5,6 +5,7 @@ Python environment; the toolkit of TOOLKIT_VARIABLES or of the nvcc on PATH; /us
 /usr/local/cuda-*, newest first; the loader's own folders.
 """
 
+import itertools
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -26,6 +27,12 @@ def folders(
         if _holds(first, cudart) and not _holds(first, "libcuda.so.1"):
             return [*own, first, *(folder for folder in others if _holds(folder, "."))]
     return own
+
+
+def holding(pattern: str, python_path: Sequence[str], environment: Mapping[str, str]) -> list[Path]:
+    """Every folder with such a file, in the same order."""
+    candidates = itertools.chain(*_candidates(python_path, environment))
+    return list(dict.fromkeys(folder for folder in candidates if any(folder.glob(pattern))))
 
 
 def _holds(folder: Path, name: str) -> bool:

@@ -1,0 +1,69 @@
+// The driver loads this library during cuInit, because CUDA_INJECTION64_PATH names it. It writes
+// what happens and judges nothing. It makes no CUDA call, so it cannot create a context or clear
+// an error.
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "calls.h"
+#include "mask.h"
+#include "place.h"
+#include "subscription.h"
+#include "trace.h"
+
+namespace watch {
+namespace {
+
+struct Fork {
+  Fields place;
+};
+
+void BeforeFork() {
+  MaskIsPassedOn();
+  HearGettersAgain();
+  Fields place = Place();
+  if (IsRare("fork", {})) {
+    Write("fork", {}, place);
+  }
+  // No other thread may hold it when the child's copy is made.
+  Memory().lock();
+  Lasting<Fork>().place = std::move(place);
+}
+
+void InChild() {
+  BeginChild(Lasting<Fork>().place);
+  Memory().unlock();
+}
+
+void Start() {
+  PreparePlaces();
+  Fields fields = Mask();
+  fields.insert(fields.end(), {{"parent", getppid()}, {"program", program_invocation_short_name}});
+  Write("start", fields, Place());
+
+  // After a start that failed, a forked child comes here again.
+  static bool is_watching = false;
+  if (is_watching) {
+    return;
+  }
+  std::string reason = Subscribe(OnCallback);
+  is_watching = reason.empty();
+  if (is_watching) {
+    WatchMask();
+    pthread_atfork(
+        BeforeFork, [] { Memory().unlock(); }, InChild);
+    reason = WatchCalls() ? "" : "CUPTI refused a callback";
+  }
+  if (!reason.empty()) {
+    Write("blind", {{"reason", reason}});
+  }
+}
+
+}  // namespace
+}  // namespace watch
+
+extern "C" int InitializeInjection() {
+  watch::Start();
+  return 1;
+}

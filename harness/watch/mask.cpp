@@ -1,0 +1,111 @@
+#include "mask.h"
+
+#include <spawn.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+
+#include "imports.h"
+#include "place.h"
+
+namespace watch {
+namespace {
+
+using Value = std::optional<std::string>;
+
+struct State {
+  Value read_by_driver;
+  Value last;
+  Fields place;
+};
+
+// The child of a vfork shares it, so that its exec counts for the parent.
+thread_local bool has_changed_it = false;
+
+Value Current() {
+  const char* value = std::getenv("CUDA_VISIBLE_DEVICES");
+  return value != nullptr ? Value(value) : std::nullopt;
+}
+
+void Rebind();
+
+void LookAtMask() {
+  const Value now = Current();
+  auto& state = Lasting<State>();
+  std::unique_lock<std::mutex> lock(Memory());
+  if (now != state.last) {
+    state.last = now;
+    has_changed_it = now != state.read_by_driver;
+    lock.unlock();
+    Fields place = Place();
+    // The module that starts the child may have been loaded since.
+    Rebind();
+    lock.lock();
+    state.place = std::move(place);
+  }
+}
+
+// Each stands in for the function of the C library, whose types it takes over.
+template <auto kFunction, typename Result, typename... Arguments>
+void* Changing(Result (* /*same*/)(Arguments...)) {
+  return reinterpret_cast<void*>(+[](Arguments... arguments) {
+    const Result result = kFunction(arguments...);
+    const int error = errno;
+    LookAtMask();
+    errno = error;
+    return result;
+  });
+}
+
+template <auto kFunction, typename Result, typename... Arguments>
+void* Starting(Result (* /*same*/)(Arguments...)) {
+  return reinterpret_cast<void*>(+[](Arguments... arguments) {
+    MaskIsPassedOn();
+    return kFunction(arguments...);
+  });
+}
+
+void Rebind() {
+#define STAND_IN(kind, function) {#function, kind<function>(function)}
+  RebindImports({STAND_IN(Changing, setenv), STAND_IN(Changing, putenv),
+                 STAND_IN(Changing, unsetenv), STAND_IN(Starting, execv),
+                 STAND_IN(Starting, execve), STAND_IN(Starting, execvp),
+                 STAND_IN(Starting, posix_spawn), STAND_IN(Starting, posix_spawnp),
+                 STAND_IN(Starting, system), STAND_IN(Starting, popen)});
+}
+
+}  // namespace
+
+Fields Mask() {
+  const Value value = Current();
+  return value ? Fields{{"mask", *value}} : Fields{};
+}
+
+void WatchMask() {
+  Lasting<State>().read_by_driver = Lasting<State>().last = Current();
+  Rebind();
+}
+
+void MaskMeetsCall(const char* call) {
+  if (!has_changed_it) {
+    return;
+  }
+  has_changed_it = false;
+  std::unique_lock<std::mutex> lock(Memory());
+  const State state = Lasting<State>();
+  lock.unlock();
+  Fields fields = {{"call", call}};
+  if (state.last != state.read_by_driver && IsRare("mask", {})) {
+    if (state.last) {
+      fields.emplace_back("mask", *state.last);
+    }
+    Write("mask", fields, state.place);
+  }
+}
+
+void MaskIsPassedOn() { has_changed_it = false; }
+
+}  // namespace watch

@@ -1,0 +1,119 @@
+#include "subscription.h"
+
+#include <cupti.h>
+#include <dlfcn.h>
+#include <glob.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <vector>
+
+namespace watch {
+namespace {
+
+using Paths = std::vector<std::string>;
+
+struct Cupti {
+  CUpti_SubscriberHandle subscriber;
+  decltype(&cuptiEnableDomain) enable_domain;
+  decltype(&cuptiEnableCallback) enable_callback;
+  decltype(&cuptiGetCallbackName) callback_name;
+  decltype(&cuptiGetDeviceId) device_id;
+} cupti;
+
+template <typename T>
+bool Find(void* library, T& function, const char* name) {
+  function = reinterpret_cast<T>(dlsym(library, name));
+  return function != nullptr;
+}
+
+Paths Loaded(const std::string& name) {
+  Paths all;
+  const auto add = [](dl_phdr_info* module, std::size_t /*size*/, void* paths) {
+    static_cast<Paths*>(paths)->emplace_back(module->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(add, &all);
+  Paths found;
+  for (const std::string& path : all) {
+    if (path.compare(path.rfind('/') + 1, name.size(), name) == 0) {
+      found.push_back(path);
+    }
+  }
+  return found;
+}
+
+void AddCopiesIn(const std::string& folder, Paths& paths) {
+  glob_t found{};
+  if (glob((folder + "/libcupti.so.*").c_str(), 0, nullptr, &found) == 0) {
+    paths.emplace_back(found.gl_pathv[0]);
+  }
+  globfree(&found);
+}
+
+// A framework that loads CUPTI later gets whichever copy is loaded by then, so its own comes first.
+Paths Candidates() {
+  Paths paths = Loaded("libcupti.so");
+  for (const std::string& cudart : Loaded("libcudart.so")) {
+    const std::string folder = cudart.substr(0, cudart.rfind('/'));
+    AddCopiesIn(folder, paths);
+    AddCopiesIn(folder + "/../../cuda_cupti/lib", paths);
+  }
+  const char* given = std::getenv("DEVSTATE_CUPTI_PATH");
+  const std::string folders = given != nullptr ? given : "";
+  for (std::size_t start = 0, end = 0; start < folders.size(); start = end + 1) {
+    end = std::min(folders.find(':', start), folders.size());
+    AddCopiesIn(folders.substr(start, end - start), paths);
+  }
+  paths.insert(paths.end(), {"libcupti.so.13", "libcupti.so.12"});
+  return paths;
+}
+
+}  // namespace
+
+std::string Subscribe(CUpti_CallbackFunc callback) {
+  std::string refusal;
+  for (const std::string& path : Candidates()) {
+    void* library = dlopen(path.c_str(), RTLD_LAZY);
+    decltype(&cuptiSubscribe) subscribe = nullptr;
+    if (library == nullptr || !Find(library, subscribe, "cuptiSubscribe") ||
+        !Find(library, cupti.enable_domain, "cuptiEnableDomain") ||
+        !Find(library, cupti.enable_callback, "cuptiEnableCallback") ||
+        !Find(library, cupti.callback_name, "cuptiGetCallbackName") ||
+        !Find(library, cupti.device_id, "cuptiGetDeviceId")) {
+      continue;
+    }
+    const CUptiResult result = subscribe(&cupti.subscriber, callback, nullptr);
+    if (result == CUPTI_SUCCESS) {
+      return "";
+    }
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+      return "another profiler holds CUPTI";
+    }
+    if (refusal.empty()) {
+      refusal = path + " gave error " + std::to_string(result) +
+                ", as it does when CUDA cannot start or the driver is too old for it";
+    }
+  }
+  return refusal.empty() ? "no libcupti was found; add its folder to LD_LIBRARY_PATH" : refusal;
+}
+
+bool Enable(CUpti_CallbackDomain domain) {
+  return cupti.enable_domain(1, cupti.subscriber, domain) == CUPTI_SUCCESS;
+}
+
+bool Switch(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
+  return cupti.enable_callback(on ? 1 : 0, cupti.subscriber, domain, id) == CUPTI_SUCCESS;
+}
+
+const char* CallbackName(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  const char* name = nullptr;
+  return cupti.callback_name(domain, id, &name) == CUPTI_SUCCESS ? name : nullptr;
+}
+
+int DeviceOf(CUcontext context) {
+  std::uint32_t device = 0;
+  return cupti.device_id(context, &device) == CUPTI_SUCCESS ? static_cast<int>(device) : -1;
+}
+
+}  // namespace watch

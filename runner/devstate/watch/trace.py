@@ -1,0 +1,224 @@
+"""The trace file: a header line, a line for each event as it comes, and a closing line.
+
+The header has the fields of Header, each event those of Event, and the closing line those of
+Closing. Every process of the program appends to the one file, so a trace without its closing line
+is whole up to the moment at which `watch` was killed.
+
+    start    the process started the driver
+    blind    it cannot be watched, for `reason`
+    fork     it forked
+    forked   it is the child of that fork, and is about to have its first event
+    used     its first call of a function
+    context  a context was made;  ended: one was reset or destroyed
+    work     a thread's first launch, copy or allocation on a GPU
+    mask     CUDA_VISIBLE_DEVICES was changed at this place, and `call` came next
+    stale    a stream or an event was used after its context had ended
+    failed   a call returned an error
+
+Of events that are alike but for their thread and place, only a process's first four are written.
+"""
+
+import functools
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from pathlib import Path
+
+from devstate.model import schema, storage
+from devstate.model.errors import BadInput, NoAnswer
+
+FORMAT = "devstate-trace"
+_VARIANT = re.compile(r"^_+|(_ptsz|_ptds|_v[0-9]+)+$")
+
+
+class Kind(Enum):
+    START = "start"
+    BLIND = "blind"
+    FORK = "fork"
+    FORKED = "forked"
+    USED = "used"
+    CONTEXT = "context"
+    ENDED = "ended"
+    WORK = "work"
+    MASK = "mask"
+    STALE = "stale"
+    FAILED = "failed"
+
+
+class Choice(Enum):
+    """How a thread came to its device."""
+
+    SELECTED = "selected"
+    # It is the main thread, and took the default.
+    MAIN = "main"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class Header:
+    command: tuple[str, ...]
+    simulated: bool = False
+    # Why the program ran unwatched.
+    blind: str = ""
+
+
+@dataclass(frozen=True)
+class Event:
+    event: Kind
+    pid: int
+    thread: int
+    parent: int = 0
+    program: str = ""
+    # None if the variable is unset.
+    mask: str | None = None
+    reason: str = ""
+    call: str = ""
+    # As this process numbers them, or -1 with no context.
+    gpu: int = -1
+    choice: Choice = Choice.NONE
+    code: int = 0
+    error: str = ""
+    # "stream" or "event", if the call was given one of another context, and that context's GPU.
+    handle: str = ""
+    owner: int = -1
+    # A line a frame, innermost first: "ADDRESS MODULE", and Python's as `faulthandler` has them.
+    stack: str = ""
+    python: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    function: str = ""
+    file: str = ""
+    line: int = 0
+
+
+# By a line of a stack, the functions there. Those that were inlined come first.
+Sources = Mapping[str, tuple[Source, ...]]
+
+
+@dataclass(frozen=True)
+class Closing:
+    ending: str
+    sources: Sources = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Process:
+    # Its start, or its fork if it inherited the driver.
+    origin: Event
+    # The one that started the driver: its own, or an ancestor's.
+    start: Event | None
+    events: Sequence[Event]
+
+    def of(self, *kinds: Kind) -> Iterator[Event]:
+        return (event for event in self.events if event.event in kinds)
+
+    @property
+    def is_forked(self) -> bool:
+        return self.origin.event is Kind.FORKED
+
+
+@dataclass(frozen=True)
+class Trace:
+    header: Header
+    events: Sequence[Event]
+    closing: Closing | None = None
+
+    @functools.cached_property
+    def processes(self) -> Sequence[Process]:
+        """A pid that starts the driver again has run another program, and counts anew."""
+        found: list[Process] = []
+        latest: dict[int, tuple[Process, list[Event]]] = {}
+        for event in self.events:
+            if event.event in (Kind.START, Kind.FORKED) or event.pid not in latest:
+                inherited = latest[event.parent][0].start if event.parent in latest else None
+                events: list[Event] = []
+                found.append(
+                    Process(event, event if event.event is Kind.START else inherited, events)
+                )
+                latest[event.pid] = found[-1], events
+            latest[event.pid][1].append(event)
+        return found
+
+    @functools.cached_property
+    def functions(self) -> frozenset[str]:
+        """Those that the program called, or that the runtime called for it."""
+        used = {function_name(event.call) for event in self.events if event.event is Kind.USED}
+        return frozenset(used and used | {"cuInit"})
+
+    @property
+    def gaps(self) -> list[str]:
+        """Why the trace may lack something. With any, it must not count as clean."""
+        if self.header.blind:
+            return [f"the program was not watched: {self.header.blind}"]
+        # With no GPU in sight CUPTI does not start, and there is no device state to watch.
+        seeing = [p for p in self.processes if p.origin.mask not in ("", "-1", "NoDevFiles")]
+        gaps = [
+            f"process {event.pid} was not watched: {event.reason}"
+            for process in seeing
+            for event in process.of(Kind.BLIND)
+        ]
+        if not seeing:
+            gaps.append(
+                "no process was seen to start CUDA on a GPU; one that does has to inherit"
+                " CUDA_INJECTION64_PATH and DEVSTATE_TRACE"
+            )
+        return gaps + ["watch was killed before the program had ended"] * (self.closing is None)
+
+
+def function_name(symbol: str) -> str:
+    """`cuMemAlloc` for `cuMemAlloc_v2`."""
+    return _VARIANT.sub("", symbol)
+
+
+def _line(value: object) -> str:
+    return json.dumps(value, separators=(",", ":")) + "\n"
+
+
+def begin(path: Path, header: Header) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x") as file:
+            file.write(_line(storage.wrap(FORMAT, schema.encode(header))))
+    except FileExistsError:
+        raise BadInput(f"{path}: exists, and a trace is never overwritten") from None
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+
+
+def close(path: Path, closing: Closing) -> None:
+    try:
+        with path.open("a") as file:
+            file.write(_line(schema.encode(closing)))
+    except OSError as error:
+        raise NoAnswer(f"cannot write {path}: {error.strerror}") from None
+
+
+def _with_text(event: Event) -> Event:
+    """The watcher knows no encoding, and writes each byte outside ASCII by itself."""
+    program, stack = (os.fsdecode(os.fsencode(text)) for text in (event.program, event.stack))
+    return replace(event, program=program, stack=stack)
+
+
+def read(path: Path) -> Trace:
+    text = storage.read_text(path)
+    with storage.parsing(path):
+        first, end = storage.first_value(text[: storage.MAX_LINE])
+        header = schema.decode(Header, storage.unwrap(first, FORMAT))
+    events, closing = [], None
+    lines = text[end:].split("\n")
+    for number, line in enumerate(lines, 1 + text.count("\n", 0, end)):
+        # A last line that has no end was cut off as it was written.
+        if not line.strip() or (line is lines[-1] and not line.rstrip().endswith("}")):
+            continue
+        with storage.parsing(f"{path}:{number}"):
+            value = storage.JSON.decode(line)
+            if isinstance(value, dict) and "ending" in value:
+                closing = schema.decode(Closing, value)
+            else:
+                events.append(_with_text(schema.decode(Event, value)))
+    return Trace(header, events, closing)
