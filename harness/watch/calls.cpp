@@ -7,6 +7,7 @@
 #include <atomic>
 #include <bitset>
 #include <cerrno>
+#include <cstdint>
 
 #include "functions.h"
 #include "mask.h"

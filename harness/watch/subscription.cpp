@@ -5,6 +5,8 @@
 #include <glob.h>
 #include <link.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <vector>
 

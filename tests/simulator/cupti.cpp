@@ -4,11 +4,12 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cstdint>
 #include <cstdlib>
 #include <map>
 #include <mutex>
 #include <set>
-#include <string>
+#include <type_traits>
 
 namespace {
 
