@@ -109,7 +109,7 @@ macro(_devstate_add_executable)
   endif()
   if(arg_VARIANT STREQUAL "per_thread")
     target_compile_definitions(${executable} PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM=1)
-  elseif(DEVSTATE_PRECOMPILE AND NOT arg_LIBRARIES)
+  elseif(DEVSTATE_PRECOMPILE)
     target_precompile_headers(${executable} REUSE_FROM devstate_harness)
   endif()
   set_target_properties(${executable} PROPERTIES
