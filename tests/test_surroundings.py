@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from devstate import cli
+from devstate import bootstrap, cli
 from devstate.model.errors import DevstateError
 from devstate.system.installation import CHECKOUT
 
@@ -136,3 +136,25 @@ def test_an_unusable_private_python_is_named(rig, tmp_path, kind, cause):
     assert (code, output.count("\n")) == (3, 1)
     assert f"cannot use {python}" in output
     assert cause in output
+
+
+def test_packages_are_found_however_they_were_installed(tmp_path, monkeypatch):
+    for name in ("Pip_Made-2.1.dist-info", "debian-3.0-py3.11.egg-info", "bare.egg-info"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "bare.egg-info/PKG-INFO").write_text("Name: bare\nVersion: 4.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    met = ["pip-made>=2", "debian==3.0", "bare>=4"]
+    unmet = ["pip-made>=2.2", "debian==3.1", "bare>=5", "debia>=1"]
+
+    assert bootstrap.unmet(met + unmet) == unmet
+
+
+def test_explain_needs_no_package(rig, installation):
+    command = (sys.executable, "-S", CHECKOUT / "devstate", "explain", "709")
+    env = {"DEVSTATE_BUILD": installation.build, "PYTHONPROFILEIMPORTTIME": 1}
+
+    code, output = rig.finish(rig.spawn(*command, env=env))
+
+    assert code == 0
+    assert "Error 709" in output
+    assert "| site\n" not in output

@@ -3,8 +3,8 @@
 Run as `python3 -m devstate.bootstrap EXTRA`, it prints one that also has that extra's packages.
 """
 
+import contextlib
 import fcntl
-import importlib.util
 import json
 import os
 import re
@@ -33,16 +33,26 @@ def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)]
 
 
-def unmet(wanted: list[str]) -> list[str]:
-    from importlib import metadata
+def _installed_version(name: str) -> str:
+    """Read from the name of the package's folder, since importlib.metadata is slow to load."""
+    spellings = re.sub(r"[-_.]", "[-_.]", name)
+    info = re.compile(rf"{spellings}(?:-(\d[^-]*).*)?\.(?:dist|egg)-info", re.IGNORECASE)
+    for folder in sys.path:
+        with contextlib.suppress(OSError):
+            for found in filter(None, map(info.fullmatch, os.listdir(folder))):  # noqa: PTH208
+                if found[1]:
+                    return found[1]
+                from importlib import metadata
 
+                return metadata.version(name)
+    return ""
+
+
+def unmet(wanted: list[str]) -> list[str]:
     missing = []
     for requirement in wanted:
         name, relation, version = re.split("([>=]=)", requirement)
-        try:
-            found = _numbers(metadata.version(name))
-        except metadata.PackageNotFoundError:
-            found = []
+        found = _numbers(_installed_version(name))
         if found < _numbers(version) or (relation == "==" and found != _numbers(version)):
             missing.append(requirement)
     return missing
@@ -97,10 +107,10 @@ def python_or_exit(wanted: list[str]) -> str:
 
 
 def _change_python() -> int:
-    # These need no other package, and reading their metadata takes a tenth of their time.
-    if sys.argv[1:2] in (["health"], ["explain"]) and importlib.util.find_spec("pynvml"):
-        return 0
-    python = python_with(requirements("dependencies"))
+    wanted = requirements("dependencies")
+    if (only := cli.PACKAGES.get("".join(sys.argv[1:2]))) is not None:
+        wanted = [requirement for requirement in wanted if requirement.startswith(only)]
+    python = python_with(wanted)
     if python != sys.executable:
         os.execv(python, [python, *sys.argv])
     return 0

@@ -1,7 +1,9 @@
 """The command line: it parses, hands over to a command, and turns errors into exit codes."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import importlib
 import io
 import signal
@@ -31,6 +33,8 @@ COMMANDS = {
     "report": "write the behaviour atlas",
     "accept": "record a run's readings as expected",
 }
+# The commands that need only some of the project's packages. A checkout fetches no others for them.
+PACKAGES = {"health": ("nvidia-ml-py",), "explain": ()}
 UNLISTED = ("ctest",)
 EXIT_CODES = """exit codes:
   0  as expected
@@ -79,6 +83,9 @@ def _run(argv: Sequence[str], program: str) -> int:
 
 def main(argv: Sequence[str] | None = None, program: str = "devstate") -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Little of what is loaded becomes garbage, and looking for it would take a third of the time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     return guarded(lambda: _run(sys.argv[1:] if argv is None else argv, program))
 
 
