@@ -75,6 +75,14 @@ def test_a_deferred_area_is_read_at_its_first_use(tmp_path):
         loaded.cases.get("sweep.WithContext/cuFunction000")
 
 
+def test_a_deferred_area_gives_the_same_values_of_a_reading(installation):
+    whole = expectations.load(installation.expected)
+    deferred = expectations.load(installation.expected, ["sweep", "calls", "errors"])
+    for case_id, records in [*whole.cases.items(), ("sweep.Unknown", {})]:
+        for name in {"result", *(name for each in records.values() for name in each.readings)}:
+            assert {*deferred.ever_read(case_id, name)} == whole.ever_read(case_id, name)
+
+
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
@@ -91,6 +99,8 @@ def test_a_bad_row_is_named(tmp_path, entry, cause):
     file.write_text(json.dumps({**json.loads(file.read_text()), "cases": {f"sweep.{ROW}": entry}}))
     with pytest.raises(BadInput, match=f"sweep.{ROW}: .*{cause}"):
         expectations.load(tmp_path)
+    with pytest.raises(BadInput, match=f"sweep.{ROW}: .*{cause}"):
+        expectations.load(tmp_path, ["sweep"]).cases.get(f"sweep.{ROW}")
 
 
 def test_a_table_may_have_rows_in_two_programs_but_a_row_may_not(tmp_path):

@@ -58,30 +58,34 @@ def known(knowledge: Knowledge) -> list[Error]:
     return errors + [Error(None, (name,)) for name in sorted(others)]
 
 
-def sightings(knowledge: Knowledge) -> Mapping[str, Sequence[Case]]:
+def sightings(knowledge: Knowledge, only: Error | None = None) -> Mapping[str, Sequence[Case]]:
     """By an error's name, the cases and rows in which a real stack returned it."""
+    wanted = only.names.__contains__ if only else _NAMED.fullmatch
     found: dict[str, list[Case]] = {}
     for case in itertools.chain(*knowledge.tables.values()):
-        for name in _returned(case, knowledge):
+        if case.area != SWEEP:
+            names = set(filter(wanted, _returned(case, knowledge)))
+        elif names := set(filter(wanted, knowledge.recorded.ever_read(case.id, RESULT))):
+            names -= _returned_anyway(case, knowledge)
+        for name in names:
             found.setdefault(name, []).append(case)
     return found
 
 
 def _returned(case: Case, knowledge: Knowledge) -> set[str]:
-    if case.area == SWEEP:
-        return _returned_for_the_situation(case, knowledge)
-    values = {value for each in knowledge.readings(case.id) for value in each.values()}
-    held = AS_DOCUMENTED in knowledge.values(case.id, OUTCOME)
+    readings = list(knowledge.readings(case.id))
+    values = {value for each in readings for value in each.values()}
+    held = any(each.get(OUTCOME) == AS_DOCUMENTED for each in readings)
     return {*_NAMED.findall(" ".join(values)), *_ASSERTED.findall(case.code if held else "")}
 
 
-def _returned_for_the_situation(row: Case, knowledge: Knowledge) -> set[str]:
-    """Not what the function returns anyway, or for the null handles of a row without CUDA."""
-    names = {value for value in knowledge.values(row.id, RESULT) if _NAMED.fullmatch(value)}
-    if not names or row.table == CONTROL:
-        return names
-    usual = [CONTROL] if row.undefined else [CONTROL, f"{SWEEP}.ZeroArguments"]
-    return names.difference(*(knowledge.values(f"{t}/{row.function}", RESULT) for t in usual))
+def _returned_anyway(row: Case, knowledge: Knowledge) -> set[str]:
+    """What the function returns for a valid call, or for the null handles of a row without CUDA."""
+    if row.table == CONTROL:
+        return set()
+    tables = [CONTROL] if row.undefined else [CONTROL, f"{SWEEP}.ZeroArguments"]
+    usual = (f"{table}/{row.function}" for table in tables)
+    return {value for each in usual for value in knowledge.recorded.ever_read(each, RESULT)}
 
 
 def answer(error: Error, seen: Mapping[str, Sequence[Case]], knowledge: Knowledge) -> Answer:

@@ -75,8 +75,10 @@ class Knowledge:
         return self.symptoms.get(text, Symptom())
 
     def readings(self, case_id: str) -> Iterator[Mapping[str, str]]:
-        """Those of each stack that ran it."""
-        return (r.readings for r in self.recorded.cases.get(case_id, {}).values() if r.ran)
+        """Those of the stacks that ran it. Stacks that share a record count as one."""
+        records = self.recorded.cases.get(case_id, {}).values()
+        distinct = {id(record): record for record in records}.values()
+        return (record.readings for record in distinct if record.ran)
 
     def values(self, case_id: str, name: str) -> list[str]:
         return list(dict.fromkeys(each[name] for each in self.readings(case_id) if name in each))

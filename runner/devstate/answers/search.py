@@ -6,7 +6,7 @@ The weights are all in the index, so that the atlas's search.js has only to add 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from devstate.answers import errors
@@ -39,15 +39,22 @@ class Topic:
 @dataclass(frozen=True)
 class Index:
     topics: Sequence[Topic]
-    # By term, and by phrase: what it adds to each topic, which is given by its place.
-    terms: Mapping[str, Mapping[int, int]]
+    # By term, how much it counts in each topic, which is given by its place.
+    counts: Mapping[str, Mapping[int, int]]
+    # By phrase, what it adds to each topic.
     phrases: Mapping[str, Mapping[int, int]]
+
+    def points(self, term: str) -> dict[int, int]:
+        """What it adds to each topic."""
+        counts = self.counts.get(term, {})
+        rarity = 100 * math.log(1 + len(self.topics) / (len(counts) or 1))
+        return {place: round(rarity * count / (count + HALF)) for place, count in counts.items()}
 
     def search(self, question: str) -> list[Topic]:
         """Best first, but the best case of each symptom before any symptom's second."""
         scores: Counter[int] = Counter()
         for term in terms(question):
-            scores.update(self.terms.get(term, {}))
+            scores.update(self.points(term))
         least = max(scores.values(), default=0) * WORST_FIT
         # Marked at both ends, a phrase has to be the whole question.
         text = f" ^ {phrase(question)} $ "
@@ -82,17 +89,12 @@ def index(knowledge: Knowledge) -> Index:
                 places[place] = places.get(place, 0) + weight
         for quoted in entry.phrases:
             phrases.setdefault(quoted, {})[place] = QUOTED * len(quoted.split())
-    weighed = {term: _weighed(places, len(entries)) for term, places in counts.items()}
-    return Index([entry.topic for entry in entries], weighed, phrases)
+    return Index([entry.topic for entry in entries], counts, phrases)
 
 
-def _weighed(counts: Mapping[int, int], topics: int) -> dict[int, int]:
-    rarity = 100 * math.log(1 + topics / len(counts))
-    return {place: round(rarity * count / (count + HALF)) for place, count in counts.items()}
-
-
-def _naming(name: str) -> Iterator[str]:
-    yield from (phrase(name), f"^ {phrase(name)} $")
+def _naming(name: str) -> tuple[str, str]:
+    quoted = phrase(name)
+    return quoted, f"^ {quoted} $"
 
 
 def _of_error(error: Error) -> _Entry:

@@ -7,6 +7,7 @@ import re
 NAME = r"[A-Za-z0-9_]+"
 PART = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
 ENDING = r"(?<=[a-z]{3})(?:ations?|ing|ed|es|e|(?<!s)s|ly)$"
+_NAME, _PART, _ENDING = map(re.compile, (NAME, PART, ENDING))
 
 _FILLERS = """a an the and or of to in on at by for from with as is are was were be been it its
 this that these those my our your i we you me do does did has have had not no can cannot could will
@@ -42,8 +43,9 @@ zero 0
 """
 
 
+@functools.cache
 def _stem(word: str) -> str:
-    return re.sub(ENDING, "", word)
+    return _ENDING.sub("", word)
 
 
 FILLERS = frozenset(_FILLERS.split())
@@ -54,14 +56,14 @@ SYNONYMS = {
 
 def phrase(text: str) -> str:
     """The text without case or punctuation."""
-    return " ".join(re.findall(NAME, text)).lower()
+    return " ".join(_NAME.findall(text)).lower()
 
 
 def terms(text: str) -> set[str]:
-    return set().union(*map(_terms_of_name, re.findall(NAME, text)))
+    return set().union(*map(_terms_of_name, _NAME.findall(text)))
 
 
 @functools.cache
 def _terms_of_name(name: str) -> frozenset[str]:
-    words = {word.lower() for word in (name, *re.findall(PART, name))} - FILLERS
-    return frozenset(SYNONYMS.get(stem, stem) for stem in map(_stem, words))
+    words = {*map(str.lower, (name, *_PART.findall(name)))} - FILLERS
+    return frozenset([SYNONYMS.get(stem, stem) for stem in map(_stem, words)])

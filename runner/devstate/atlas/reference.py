@@ -68,7 +68,7 @@ def search_data(
 
     return {
         "topics": [described(topic) for topic in index.topics],
-        "terms": [(term, [*points.items()]) for term, points in sorted(index.terms.items())],
+        "terms": [(term, [*index.points(term).items()]) for term in sorted(index.counts)],
         "phrases": [(quoted, [*points.items()]) for quoted, points in index.phrases.items()],
         "worstFit": search.WORST_FIT,
         "name": vocabulary.NAME,

@@ -1,14 +1,13 @@
 """`devstate explain`: what is known about a case, an error, a function or a symptom."""
 
 import argparse
-import gc
 import re
 import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from devstate import plan
-from devstate.answers import cards, errors, search, terminal
+from devstate.answers import errors, search, terminal
 from devstate.answers.knowledge import Knowledge
 from devstate.check import options
 from devstate.model import catalogue, expectations, functions
@@ -47,14 +46,9 @@ def run(arguments: argparse.Namespace) -> int:
     if len(question) > LONGEST_QUESTION:
         raise BadInput(f"the question is over {LONGEST_QUESTION} characters; give the error's line")
     installation = build.built()
-    # Nothing that is loaded becomes garbage, and looking for some takes a third of the time.
-    gc.disable()
-    try:
-        cases = catalogue.load(installation.probes, arguments.cases)
-        is_id = _ID.fullmatch(question) or any(case.id == question for case in cases)
-        lines = list((_by_id if is_id else _by_search)(question, cases, installation, arguments))
-    finally:
-        gc.enable()
+    cases = catalogue.load(installation.probes, arguments.cases)
+    is_id = _ID.fullmatch(question) or any(case.id == question for case in cases)
+    lines = (_by_id if is_id else _by_search)(question, cases, installation, arguments)
     print(*map(printable, lines), sep="\n")
     return Exit.AS_EXPECTED
 
@@ -76,9 +70,12 @@ def _by_search(
         yield from ("", f"For a case's code and history: {arguments.program} explain {best.table}")
         return
     if isinstance(best, Function):
+        # It loads all of `diff`, which no other answer needs.
+        from devstate.answers import cards
+
         answer = cards.answer(best, knowledge)
     else:
-        answer = errors.answer(best, errors.sightings(knowledge), knowledge)
+        answer = errors.answer(best, errors.sightings(knowledge, best), knowledge)
     yield from terminal.answer(answer, arguments.verbose)
     if others := found[1 : None if arguments.verbose else TOPICS_SHOWN]:
         yield from ("", "See also", *(f"  {topic.title}" for topic in others))

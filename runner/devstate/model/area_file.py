@@ -22,7 +22,7 @@ the readings were accepted, in either form of a value.
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -69,22 +69,53 @@ class _Content:
     stacks: tuple[str, ...] = ()
 
 
-def read(file: Path, stacks: Collection[str]) -> dict[str, Records]:
-    """By case id. `stacks` are the names that the folder defines."""
-    with storage.parsing(file):
-        content = schema.decode(_Content, storage.read_document(file, FORMAT))
-        usual = _defined(content.stacks, stacks)
-    area, cases = file.stem, {}
-    # A version 1 file that lacks an outcome is damaged.
-    implied = {OUTCOME: COMPLETED} if usual else {}
-    for case_id, entry in content.cases.items():
+class Area(Mapping[str, Records]):
+    """By case id. Each entry is decoded, and checked, when it is first asked for."""
+
+    def __init__(self, file: Path, stacks: Collection[str]) -> None:
+        """`stacks` are the names that the folder defines."""
+        with storage.parsing(file):
+            content = schema.decode(_Content, storage.read_document(file, FORMAT))
+            self._usual = _defined(content.stacks, stacks)
+        self._file, self._name, self._stacks = file, file.stem, stacks
+        self._entries: dict[str, Any] = content.cases
+        self._decoded: dict[str, Records] = {}
+
+    def __getitem__(self, case_id: str) -> Records:
+        if case_id not in self._decoded:
+            self._decoded[case_id] = self._decode(case_id, self._entries[case_id])
+        return self._decoded[case_id]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def _decode(self, case_id: str, entry: Any) -> Records:
+        # A version 1 file that lacks an outcome is damaged.
+        implied = {OUTCOME: COMPLETED} if self._usual else {}
         try:
-            if area_of(case_id) != area:
+            if area_of(case_id) != self._name:
                 raise schema.Malformed(f"belongs in {area_of(case_id)}.json")
-            cases[case_id] = _records(entry, _stacks_of(entry, usual, stacks), implied)
+            return _records(entry, _stacks_of(entry, self._usual, self._stacks), implied)
         except ValueError as error:
-            raise storage.refusal(f"{file}: {case_id}", error) from None
-    return cases
+            raise storage.refusal(f"{self._file}: {case_id}", error) from None
+
+    def ever_read(self, case_id: str, name: str) -> Collection[str]:
+        """Where every stack completed the case, its entry lists the values as it stands."""
+        entry = self._entries.get(case_id)
+        stated = entry.get("readings") if type(entry) is dict else None
+        if type(stated) is dict and name != OUTCOME and OUTCOME not in stated:
+            values = stated.get(name, {})
+            if type(values) in (str, dict):
+                return (values,) if type(values) is str else values.keys()
+        return values_in(self.get(case_id, {}), name)
+
+
+def values_in(records: Records, name: str) -> Collection[str]:
+    """Those of one reading, on the stacks that ran the case."""
+    return {r.readings[name] for r in records.values() if r.ran and name in r.readings}
 
 
 def _names(value: Any) -> tuple[str, ...]:
@@ -135,13 +166,15 @@ def _records(entry: dict[str, Any], ran: Sequence[str], implied: Mapping[str, st
     if not ran or readings.get(OUTCOME, {}).keys() != set(ran):
         raise schema.Malformed(f"needs at least one stack, and an {OUTCOME} for each")
     reasons = _by_stack(entry.get("known", {}), ran)
-    return {
-        stack: Record(
-            {name: values[stack] for name, values in readings.items() if stack in values},
-            reasons.get(stack, ""),
+    # Most stacks read the same, and those share one record.
+    rows = list(zip(*(map(each.get, ran) for each in (reasons, *readings.values())), strict=True))
+    records = {
+        row: Record(
+            {n: v for n, v in zip(readings, row[1:], strict=True) if v is not None}, row[0] or ""
         )
-        for stack in ran
+        for row in set(rows)
     }
+    return {stack: records[row] for stack, row in zip(ran, rows, strict=True)}
 
 
 def _grouped(values: Mapping[str, str], stack_count: int) -> str | dict[str, list[str] | str]:

@@ -132,9 +132,12 @@ class Case:
     def _row(self, name: str) -> "Case":
         """The rows of a table share all that follows from their needs, and there are thousands."""
         row = object.__new__(Case)
-        shared = {"area": self.area, "table": self.table, "_pattern": self}
-        vars(row).update(vars(self), **shared, id=f"{self.id}/{name}")
+        object.__setattr__(row, "__dict__", {**self._shared, "id": f"{self.id}/{name}"})
         return row
+
+    @functools.cached_property
+    def _shared(self) -> dict[str, Any]:
+        return {**vars(self), "area": self.area, "table": self.table, "_pattern": self}
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -262,30 +265,22 @@ def _program(listing: _Listing, folder: Path) -> Program:
     return Program(command, LINKS[listing.api], listing.toolkit, listing.variant)
 
 
-def _case(
-    table: _Table, needs: Sequence[Sequence[str]], program: Program, root: Path, own: bool
-) -> Case:
+@functools.cache
+def _declared(needs: tuple[tuple[str, ...], ...]) -> Mapping[str, Any]:
+    """The fields of a case that follow from its declarations, which many cases have alike."""
     said: dict[str, tuple[str, ...]] = dict.fromkeys(_REMARKS, ())
     for name, value in (need for need in needs if need[0] in said):
         said[name] += (value,)
-    return Case(
-        id=table.id,
-        claim=table.claim,
-        needs=parse_needs(n for n in needs if not n[0].startswith((*_REMARKS, _PROMISED))),
-        documented=said["documented"],
-        undefined=said["undefined"],
-        symptoms=said["symptom"],
-        program=program,
-        root=root,
-        file=table.file,
-        line=table.line,
-        code=table.code,
-        own=own,
-        implied=said["implied"],
-        promised=_range(needs),
-        depends_on=frozenset(schema.decode(Mode, name) for name in said["depends-on"]),
-        grows=bool(said["grows"]),
-    )
+    return {
+        "needs": parse_needs(n for n in needs if not n[0].startswith((*_REMARKS, _PROMISED))),
+        "documented": said["documented"],
+        "undefined": said["undefined"],
+        "symptoms": said["symptom"],
+        "implied": said["implied"],
+        "promised": _range(needs),
+        "depends_on": frozenset(schema.decode(Mode, name) for name in said["depends-on"]),
+        "grows": bool(said["grows"]),
+    }
 
 
 def _cases_in(file: Path, own: bool, toolkit: str) -> Iterator[Case]:
@@ -297,7 +292,9 @@ def _cases_in(file: Path, own: bool, toolkit: str) -> Iterator[Case]:
     program = _program(listing, file.parent.absolute())
     root = Path(os.path.normpath(file.parent.absolute() / listing.root))
     for table in listing.tables:
-        kinds = [_case(table, needs, program, root, own) for needs in table.needs]
+        source: dict[str, Any] = {"file": table.file, "line": table.line, "code": table.code}
+        source.update(program=program, root=root, own=own)
+        kinds = [Case(table.id, table.claim, **source, **_declared(n)) for n in table.needs]
         for name, place in table.rows.items():
             if type(place) is not int or not 0 <= place < len(kinds):
                 raise schema.Malformed(f"{table.id}: the row {name!r:.60} has no needs")

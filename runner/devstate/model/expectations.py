@@ -31,6 +31,12 @@ class Expectations:
     )
     _names: dict[str, str] = field(default_factory=dict, init=False, compare=False, repr=False)
 
+    def ever_read(self, case_id: str, name: str) -> Collection[str]:
+        """The values of a reading on the stacks that ran the case, in no order."""
+        if isinstance(self.cases, _Deferred) and (area := self.cases.area(case_id)):
+            return area.ever_read(case_id, name)
+        return area_file.values_in(self.cases.get(case_id, {}), name)
+
     def nearest(
         self, case_id: str, stack: Stack, scope: Scope, among: Collection[str] | None = None
     ) -> str | None:
@@ -101,25 +107,31 @@ class _Deferred(Mapping[str, Records]):
     """Cases, of which some areas are read only when they are first asked for."""
 
     def __init__(
-        self, cases: dict[str, Records], unread: dict[str, Path], stacks: Collection[str]
+        self, cases: dict[str, Records], files: dict[str, Path], stacks: Collection[str]
     ) -> None:
-        self._cases, self._unread, self._stacks = cases, unread, stacks
+        self._cases, self._files, self._stacks = cases, files, stacks
+        self._areas: dict[str, area_file.Area] = {}
 
-    def _with(self, *areas: str) -> dict[str, Records]:
-        with _READING:
-            for area in self._unread.keys() & areas:
-                self._cases.update(area_file.read(self._unread[area], self._stacks))
-                del self._unread[area]
-        return self._cases
+    def area(self, case_id: str) -> area_file.Area | None:
+        """That of the case, if it is one of the deferred."""
+        name = area_of(case_id)
+        if name in self._files and name not in self._areas:
+            with _READING:
+                if name not in self._areas:
+                    self._areas[name] = area_file.Area(self._files[name], self._stacks)
+        return self._areas.get(name)
 
     def __getitem__(self, case_id: str) -> Records:
-        return self._cases.get(case_id) or self._with(area_of(case_id))[case_id]
+        return (self.area(case_id) or self._cases)[case_id]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._with(*self._unread))
+        yield from self._cases
+        for name in self._files:
+            # Its items are asked for, so that a misplaced one is refused.
+            yield from dict(self.area(name) or {})
 
     def __len__(self) -> int:
-        return len(self._with(*self._unread))
+        return sum(1 for _ in self)
 
 
 def load(folder: Path, deferred: Collection[str] = ()) -> Expectations:
@@ -136,7 +148,7 @@ def load(folder: Path, deferred: Collection[str] = ()) -> Expectations:
     cases: dict[str, Records] = {}
     for file in files:
         if file.stem not in unread:
-            cases.update(area_file.read(file, stacks))
+            cases.update(area_file.Area(file, stacks))
     return Expectations(stacks, _Deferred(cases, unread, stacks) if unread else cases)
 
 

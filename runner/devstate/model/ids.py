@@ -60,7 +60,7 @@ def case_id_of(job_id: str) -> str:
 
 
 def area_of(job_id: str) -> str:
-    return table_of(job_id).partition(".")[0]
+    return table_of(job_id.partition(".")[0])
 
 
 def table_of(job_id: str) -> str:
