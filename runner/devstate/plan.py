@@ -3,7 +3,7 @@
 import functools
 import itertools
 import zlib
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from devstate.model import masks
@@ -100,7 +100,7 @@ def place(
     """
     usable, named = usable_gpus(node, share), frozenset(named)
     # The rows of a table share their needs, so thousands of jobs have a few answers.
-    answers: dict[Hashable, list[Job]] = {}
+    answers: dict[Hashable, Callable[[int], Job]] = {}
     placed = []
     for job in jobs:
         case = job.case
@@ -111,7 +111,7 @@ def place(
         if asked not in answers:
             answers[asked] = _placings(job, node, usable, faults)
         # By the id alone, so that a case meets the same GPU whatever else is selected.
-        at = answers[asked][zlib.crc32(job.id.encode()) % len(answers[asked])]
+        at = answers[asked](zlib.crc32(job.id.encode()))
         placed.append(
             Job(case, job.mask_kind, job.on_gpu, at.gpus, at.mask, at.unmet, at.unpromised)
         )
@@ -123,20 +123,23 @@ def usable_gpus(node: Node, share: bool) -> list[int]:
     return [position for position, gpu in enumerate(node.gpus) if share or not gpu.occupied]
 
 
-def _placings(job: Job, node: Node, usable: list[int], faults: bool) -> list[Job]:
-    """The job on each group of GPUs that suits it."""
+def _placings(job: Job, node: Node, usable: list[int], faults: bool) -> Callable[[int], Job]:
+    """Gives the job on one of the groups of GPUs that suit it, which any number selects."""
     try:
         groups = _fitting_gpus(job, node, usable)
     except Underivable as why:
-        return [replace(job, unmet=str(why))]
-    placings = []
-    for gpus in groups:
+        refused = replace(job, unmet=str(why))
+        return lambda _: refused
+
+    @functools.cache
+    def on(gpus: tuple[int, ...]) -> Job:
         try:
             at = _place(job, gpus, node, usable, faults)
-            placings.append(replace(at, unpromised=unmet_by_promise(job.case, at.gpus, node)))
+            return replace(at, unpromised=unmet_by_promise(job.case, at.gpus, node))
         except Underivable as why:
-            placings.append(replace(job, unmet=str(why)))
-    return placings
+            return replace(job, unmet=str(why))
+
+    return lambda number: on(groups[number % len(groups)])
 
 
 def _place(job: Job, gpus: tuple[int, ...], node: Node, usable: list[int], faults: bool) -> Job:
