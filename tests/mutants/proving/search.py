@@ -44,7 +44,9 @@ def affinity(mutant: Mutant, job: Job) -> float:
     misfit = (mutant.needs == "two GPUs") != (len(job.gpus) > 1)
     masked = "setenv" in mutant.functions and (case.needs.mask is not None or bool(job.mask_kind))
     costly = job.alone + bool(case.undefined)
-    return 3 * min(calls, 2) + 2 * named + told + 6 * masked - 6 * misfit - 2 * costly
+    # No other case sees a delay, and each that is tried has to sit through it.
+    timed = "slow" in _words(mutant.name) and case.area == "costs"
+    return 3 * min(calls, 2) + 2 * named + told + 6 * masked + 12 * timed - 6 * misfit - 2 * costly
 
 
 def unmet_by(mutant: Mutant, session: Session) -> str:
