@@ -163,21 +163,36 @@ def libraries_started(folder):
     return set(re.findall(r"calling init: \S*/(lib\w+)\.so", traces))
 
 
-@pytest.mark.parametrize(("keyword", "loads"), [("driver_only", False), ("cudart", True)])
-def test_a_driver_only_selection_never_loads_cudart(check, layers, tmp_path, keyword, loads):
-    check(layers / "ten", keyword, LD_DEBUG="libs", LD_DEBUG_OUTPUT=tmp_path / "trace")
-
-    started = libraries_started(tmp_path)
-    assert "libcuda" in started
-    assert ("libcudart" in started) == loads
+def tracing(folder):
+    folder.mkdir()
+    return {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": folder / "trace"}
 
 
 @pytest.fixture(scope="module")
-def accepted(devstate, check, layers, tmp_path_factory):
-    """The layer in a folder of its own, and expectations that excuse all that it gets wrong."""
-    folder = tmp_path_factory.mktemp("accepted")
+def driver_only(check, layers, tmp_path_factory):
+    """A folder with the layer and the loader's traces, and the check of all driver-only cases."""
+    folder = tmp_path_factory.mktemp("driver-only")
     shutil.copytree(layers / "ten", folder / "lib")
-    first, file = check(folder / "lib", "driver_only")
+    return folder, *check(folder / "lib", "driver_only", **tracing(folder / "traces"))
+
+
+def test_a_driver_only_selection_never_loads_cudart(driver_only):
+    started = libraries_started(driver_only[0] / "traces")
+
+    assert "libcuda" in started
+    assert "libcudart" not in started
+
+
+def test_a_selection_of_cudart_loads_it(check, layers, tmp_path):
+    check(layers / "ten", "cudart", **tracing(tmp_path / "traces"))
+
+    assert libraries_started(tmp_path / "traces") >= {"libcuda", "libcudart"}
+
+
+@pytest.fixture(scope="module")
+def accepted(devstate, driver_only):
+    """The layer's folder, with expectations that excuse all that it gets wrong."""
+    folder, first, file = driver_only
     assert first.returncode == 1
     done = devstate("accept", file, "--expected", folder / "known", "--reason", "not written yet")
     assert done.returncode == 0, done.stderr
