@@ -110,7 +110,8 @@ def _columns(content: Content, ids: Sequence[str], opencl: bool) -> list[Sample]
 
 def _twins(sample: Sample, others: Iterable[Sample]) -> list[Sample]:
     stack = replace(sample.stack, opencl=())
-    return [other for other in others if replace(other.stack, opencl=()) == stack]
+    near = (other for other in others if other.stack.cudart == stack.cudart)
+    return [other for other in near if replace(other.stack, opencl=()) == stack]
 
 
 def model(sample: Sample) -> str:

@@ -11,6 +11,8 @@ _LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))(.)")
 
 def printable(text: str) -> str:
     """One line, with control characters and the like spelled as escapes."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
