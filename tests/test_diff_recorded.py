@@ -2,6 +2,7 @@
 
 from devstate.accept import fold
 from devstate.diff import comparison, samples
+from devstate.model import catalogue
 from devstate.model.errors import Exit
 from devstate.model.expectations import Expectations
 from devstate.model.stack import Platform
@@ -61,3 +62,11 @@ def test_the_page_in_docs_is_current(devstate):
     page = (CHECKOUT / "docs" / "differences.md").read_text(encoding="utf-8")
     made = devstate("diff", "--recorded", "--markdown").stdout
     assert page == made, f"run: {diff_markdown.REGENERATE}"
+
+
+def test_the_page_opens_with_a_dozen_changes_that_were_really_recorded(installation):
+    page = (CHECKOUT / "docs" / "differences.md").read_text(encoding="utf-8")
+    opening = page.partition("\n## ")[0]
+
+    rows = [line for line in opening.splitlines() if line.startswith(("| Runtime", "| Driver"))]
+    assert len(rows) == len(catalogue.load_highlights(installation.highlights)) == 12

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import prerequisites
 import released_probes
 from devstate import record
 from devstate.system.installation import CHECKOUT
@@ -95,6 +96,20 @@ def test_the_wheel_checks_gpus(installed, installation, home, tmp_path):
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert record.read(tmp_path / "run.jsonl").results[case].checks == 1
+
+
+def test_the_wheel_watches_a_program(installed, installation):
+    """The program brings the simulator along."""
+    twins, libraries = installation.build / "test-probes/twins", installation.simulator
+    if not twins.exists():
+        prerequisites.lacking("needs CUPTI's headers")
+    cupti = next(libraries.glob("cupti/*"))
+    simulated = {"LD_LIBRARY_PATH": f"{libraries}:{cupti.parent}", "LD_PRELOAD": cupti.name}
+    watch = ("watch", "--fail-on=all", "--", twins, "idle-context", "faulty")
+
+    done = installed(*watch, **simulated, DEVSTATE_SIM_GPUS="1", CUDA_VISIBLE_DEVICES="0")
+
+    assert done.returncode == 1 and "FINDING idle-context" in done.stderr, done.stderr
 
 
 def test_a_git_url_gives_the_same(repository, installed, cudart, tmp_path):

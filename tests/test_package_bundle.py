@@ -73,6 +73,11 @@ def test_it_takes_nothing_from_the_nodes_python_and_writes_nothing_of_its_own(bu
     assert contents(bundle) == before
 
 
+def test_it_has_the_library_for_watch(bundle, tmp_path):
+    done = as_user(bundle / "devstate", "watch", "/bin/true", cwd=tmp_path)
+    assert "no process was seen to start CUDA" in done.stderr
+
+
 def test_its_python_has_every_module_that_the_runner_imports(bundle, tmp_path):
     script = (
         "import devstate, importlib, pkgutil\n"

@@ -27,6 +27,7 @@ target_include_directories(watcher SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} "$
 target_compile_options(watcher PRIVATE -O2 -Wno-deprecated-declarations)
 target_link_libraries(watcher PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # The program may have an older C++ library, and calls CUDA until the very end.
-target_link_options(watcher PRIVATE -static-libstdc++ "LINKER:-z,nodelete,-z,now"
+target_link_options(watcher PRIVATE -static-libstdc++ -static-libgcc
+                    "LINKER:-z,nodelete,-z,now"
                     "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map")
 set_target_properties(watcher PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tools")

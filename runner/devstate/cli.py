@@ -34,7 +34,7 @@ COMMANDS = {
     "accept": "record a run's readings as expected",
 }
 # The commands that need only some of the project's packages. A checkout fetches no others for them.
-PACKAGES = {"health": ("nvidia-ml-py",), "explain": ()}
+PACKAGES = {"health": ("nvidia-ml-py",), "explain": (), "watch": ()}
 UNLISTED = ("ctest",)
 EXIT_CODES = """exit codes:
   0  as expected

@@ -5,7 +5,6 @@ import os
 import torch
 
 assert torch.cuda.is_available()
-os.environ["CUDA_VISIBLE_DEVICES"] = (
-    os.environ.get("CUDA_VISIBLE_DEVICES", "0") + ","
-)  # <- late-mask
+another_spelling = os.environ.get("CUDA_VISIBLE_DEVICES", "0") + ","
+os.environ["CUDA_VISIBLE_DEVICES"] = another_spelling  # <- late-mask
 print(torch.ones(3, device="cuda").sum().item())

@@ -8,11 +8,8 @@ from dataclasses import dataclass, field
 
 from devstate.model.catalogue import Case, Symptom
 from devstate.model.expectations import Expectations
-from devstate.model.functions import Function
+from devstate.model.functions import CALL, Function
 from devstate.model.ids import SWEEP
-
-# The name of a function of CUDA, its libraries, NVML or OpenCL.
-CALL = r"\b(?:cu|cl|npp|nvml)(?:[a-z]{0,8}[A-Z]\w*)"
 
 
 @dataclass(frozen=True)

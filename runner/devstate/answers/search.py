@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 from devstate.answers import errors
 from devstate.answers.errors import Error
-from devstate.answers.knowledge import CALL, Knowledge
+from devstate.answers.knowledge import Knowledge
 from devstate.answers.vocabulary import phrase, terms
 from devstate.model.catalogue import Case
-from devstate.model.functions import Function
+from devstate.model.functions import CALL, Function
 from devstate.model.ids import SWEEP
 
 # How much a term counts, by where it stands.

@@ -19,13 +19,12 @@ import jinja2
 from markupsafe import Markup, escape
 
 from devstate.answers import search
-from devstate.answers.knowledge import CALL
 from devstate.atlas import grid, guides, pairs, reference, sweep, tables
 from devstate.atlas.content import Content
 from devstate.diff.comparison import Comparison
 from devstate.diff.standing import NodeVerdict
 from devstate.model.catalogue import Case, Symptom
-from devstate.model.functions import Function
+from devstate.model.functions import CALL, Function
 from devstate.model.ids import case_id_of, function_of
 from devstate.model.results import OUTCOME, State
 from devstate.plan import Job

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devstate.check import options
 from devstate.commands import fleet_options
-from devstate.diff import comparison, fleet, samples
+from devstate.diff import comparison, fleet, relevance, samples
 from devstate.diff.comparison import Comparison
 from devstate.model import catalogue, expectations, host_list, storage
 from devstate.model.catalogue import Case
@@ -16,6 +16,8 @@ from devstate.model.expectations import Expectations
 from devstate.report import diff_json, diff_junit, diff_markdown, diff_terminal, diff_words
 from devstate.report.text import printable
 from devstate.system import build, installation
+from devstate.watch import trace
+from devstate.watch.trace import Trace
 
 USAGE = "give two or more runs, or one folder of runs, or --before DIR --after DIR, or --recorded"
 
@@ -28,6 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--recorded", action="store_true", help="compare the recorded stacks instead of runs")
     add("--expected", type=options.path, metavar="DIR", help="your folder of known differences")
     options.declare(parser, "cases")
+    used = "show only changes in what this watched program called; the exit code stays the same"
+    add("--used-by", type=options.path, metavar="TRACE", help=used)
     add("-v", "--verbose", action="store_true", help="give each swept row that changed a line")
     add("--junit", type=options.path, metavar="FILE", help="also write a JUnit report")
     form = parser.add_mutually_exclusive_group().add_argument
@@ -38,22 +42,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if report := arguments.junit:
+        if arguments.used_by:
+            storage.require_writable(report, [arguments.used_by])
         if fleet.is_run(report):
             raise BadInput(f"{report}: is a run or is named as one, and cannot be the JUnit report")
         # However this ends, an earlier report must not be taken for its own.
         storage.remove_files([report])
+    watched = _trace(arguments.used_by) if arguments.used_by else None
     compared, cases = _compared(arguments)
     if report:
         storage.replace_files({report: diff_junit.render(compared)})
+    if watched:
+        compared = relevance.used_by(compared, watched, cases)
     if arguments.drain:
         _print_drain_list(compared)
     elif arguments.json:
         sys.stdout.write(diff_json.render(compared, cases))
     elif arguments.markdown:
-        sys.stdout.write(diff_markdown.render(compared, cases, arguments.verbose))
+        highlights = catalogue.load_highlights(installation.locate().highlights)
+        sys.stdout.write(diff_markdown.render(compared, cases, arguments.verbose, highlights))
     else:
         diff_terminal.show(diff_terminal.lines(compared, cases, arguments.verbose))
     return compared.exit
+
+
+def _trace(path: Path) -> Trace:
+    watched = trace.read(path)
+    if not watched.functions:
+        raise BadInput(f"{path}: holds no CUDA call, so it would leave every change aside")
+    return watched
 
 
 def _compared(arguments: argparse.Namespace) -> tuple[Comparison, Mapping[str, Case]]:

@@ -50,6 +50,8 @@ class Comparison:
     nodes: tuple[Standing, ...] = ()
     # The nodes were compared with each other, since there are no earlier runs.
     one_folder: bool = False
+    # If a program was named, the changes in functions that it did not call.
+    aside: tuple[Change, ...] | None = None
 
     @property
     def held_back(self) -> list[str]:
@@ -66,7 +68,8 @@ class Comparison:
     @property
     def exit(self) -> Exit:
         odd = self.one_folder and any(each.verdict is NodeVerdict.DIFFERS for each in self.nodes)
-        return verdict.exit_code(odd or any(change.fails for change in self.changes), self.problems)
+        fails = any(change.fails for change in (*self.changes, *(self.aside or ())))
+        return verdict.exit_code(odd or fails, self.problems)
 
 
 def problems_of(found: Iterable[tuple[str, str]], groups: Iterable[Group]) -> tuple[Problem, ...]:

@@ -363,6 +363,11 @@ def load_gaps(file: Path) -> list[Gap]:
     return [Gap(*row) for row in _rows(file)]
 
 
+def load_highlights(file: Path) -> dict[tuple[str, str], str]:
+    """By a case's id and a reading, what its change means for a program."""
+    return {(case_id, reading): text for case_id, reading, text in _rows(file)}
+
+
 def load_symptoms(file: Path) -> dict[str, Symptom]:
     """By the text that cases declare."""
     return {text: Symptom(*rest) for text, *rest in _rows(file)}

@@ -12,6 +12,8 @@ from devstate.model.ids import SWEEP, JobId
 from devstate.model.results import COMPLETED, OUTCOME
 
 FILE, FORMAT = f"{SWEEP}.functions.json", "devstate-functions"
+# The name of a function of CUDA, its libraries, NVML or OpenCL.
+CALL = r"\b(?:cu|cl|npp|nvml)(?:[a-z]{0,8}[A-Z]\w*)"
 # The reading that holds what a call returned, and its values where the call succeeded.
 RESULT = "result"
 SUCCESSES = frozenset({"CUDA_SUCCESS", "cudaSuccess", "returned"})

@@ -8,6 +8,7 @@
     nodes                      for a fleet: name, verdict, cause, drain (whether it is held back),
                                hardware, and the stacks before and after (empty if it has no run)
     changes                    most serious first, within each hardware group
+    left_aside                 with --used-by, the changes in functions that were not called
 
 A change has:
 
@@ -26,7 +27,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from devstate.diff.changes import Change
-from devstate.diff.comparison import Comparison, Group
+from devstate.diff.comparison import Comparison
 from devstate.diff.standing import Standing
 from devstate.model import schema, storage
 from devstate.model.case_index import case_for
@@ -52,9 +53,12 @@ def render(comparison: Comparison, cases: Mapping[str, Case]) -> str:
         ],
         "nodes": [_node(each) for each in comparison.nodes],
         "changes": [
-            _described(change, group, case_for(change.id, cases))
+            _described(change, group.hardware, case_for(change.id, cases))
             for group in comparison.groups
             for change in group.changes
+        ],
+        "left_aside": [
+            _described(change, "", case_for(change.id, cases)) for change in comparison.aside or ()
         ],
     }
     return json.dumps(storage.wrap(FORMAT, content), indent=1) + "\n"
@@ -73,7 +77,7 @@ def _node(standing: Standing) -> dict[str, Any]:
     }
 
 
-def _described(change: Change, group: Group, case: Case | None) -> dict[str, Any]:
+def _described(change: Change, hardware: str, case: Case | None) -> dict[str, Any]:
     return {
         "id": change.id,
         "claim": case.claim if case else "",
@@ -86,6 +90,6 @@ def _described(change: Change, group: Group, case: Case | None) -> dict[str, Any
         "steps": schema.encode(change.cause.steps),
         "candidates": schema.encode(change.cause.candidates),
         "known": change.known,
-        "hardware": group.hardware,
+        "hardware": hardware,
         "nodes": change.nodes,
     }

@@ -13,10 +13,19 @@ from devstate.report.markdown import swept_list
 from devstate.report.text import markdown_text
 
 REGENERATE = "./devstate diff --recorded --markdown > docs/differences.md"
+Highlights = Mapping[tuple[str, str], str]
 
 
-def render(comparison: Comparison, cases: Mapping[str, Case], verbose: bool = False) -> str:
-    blocks = (_recorded if comparison.recorded else _runs)(comparison, cases, verbose)
+def render(
+    comparison: Comparison,
+    cases: Mapping[str, Case],
+    verbose: bool = False,
+    highlights: Highlights | None = None,
+) -> str:
+    if comparison.recorded:
+        blocks = _recorded(comparison, cases, verbose, highlights or {})
+    else:
+        blocks = _runs(comparison, cases, verbose)
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -83,9 +92,22 @@ def _rows(
         ]
 
 
-def _recorded(comparison: Comparison, cases: Mapping[str, Case], verbose: bool) -> Iterator[str]:
+def _highlights(changes: Iterable[Change], highlights: Highlights) -> Iterator[list[str]]:
+    """Only the words are written by hand: the records say whether and when it changed."""
+    by_reading = {(change.id, change.reading): change for change in changes}
+    for key, text in highlights.items():
+        if change := by_reading.get(key):
+            when = _cell(*dict.fromkeys(map(words.step_title, change.cause.steps)))
+            yield [when, _cell(text), _cell(change.id)]
+
+
+def _recorded(
+    comparison: Comparison, cases: Mapping[str, Case], verbose: bool, highlights: Highlights
+) -> Iterator[str]:
     (group,) = comparison.groups
     yield "# Differences between recorded stacks"
+    if first := _table(["When", "What changes", "Case"], _highlights(group.changes, highlights)):
+        yield from ("These matter most to a programmer:", first, "## All differences")
     yield (
         "Every reading that differs between the stacks in `expected/`, under the component and "
         "the version that it follows. [Comparing runs](upgrade.md#review-a-change) says how "
@@ -93,6 +115,7 @@ def _recorded(comparison: Comparison, cases: Mapping[str, Case], verbose: bool) 
     )
     yield f"```sh\n{REGENERATE}\n```"
     yield markdown_text(f"{len(group.samples)} stack(s): {words.totals(comparison)}.")
+    yield _bullets(words.closing_lines(comparison))
     yield _table(
         ["Stack", "GPU", "libcuda", "Kernel module", "cudart", "Built with", "Cases"],
         (

@@ -36,8 +36,12 @@ def lines(
     for group in comparison.groups:
         if group.pairs:
             yield words.heading(group), "bold"
-        yield from ((line, "") for line in words.stack_lines(group, comparison.one_folder))
         detailed, brief = words.split(group.changes)
+        if comparison.recorded and not verbose:
+            # With a dozen stacks, the version at which a reading changes says more than each value.
+            detailed, brief = [], [*detailed, *brief]
+        else:
+            yield from ((line, "") for line in words.stack_lines(group, comparison.one_folder))
         for (headline, claim), found in itertools.groupby(
             words.findings(detailed),
             lambda each: (_headline(each, comparison), each.claim(cases)),

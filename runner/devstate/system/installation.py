@@ -37,6 +37,11 @@ class Installation:
         return self.gaps.with_name("symptoms.tsv")
 
     @property
+    def highlights(self) -> Path:
+        """The recorded changes that a programmer most needs to know."""
+        return self.gaps.with_name("highlights.tsv")
+
+    @property
     def simulator(self) -> Path:
         return self.build / "simulator"
 

@@ -33,10 +33,15 @@ def fetch(folder: Path, component: Component, wanted: str) -> Entry:
 
 
 def fetch_runtime(folder: Path, wanted: str, pip_flags: Sequence[str]) -> Entry:
-    """The flags may ask for another CPU's."""
-    return cache.add(
-        folder, Component.RUNTIME, functools.partial(_runtime, wanted, flags=pip_flags)
-    )
+    """For a package, so with the headers of CUPTI for `watch`. The flags may name another CPU."""
+
+    def fill(entry: Path, scratch: Path) -> str:
+        major, minor = version_of(wanted)[:2]
+        cupti = "nvidia-cuda-cupti" + f"-cu{major}" * (major < 13)
+        _unpack(_wheel(cupti, f"{major}.{minor}", scratch / "cupti", *pip_flags), entry)
+        return _runtime(wanted, entry, scratch, pip_flags)
+
+    return cache.add(folder, Component.RUNTIME, fill)
 
 
 def wheel_names(major: int) -> tuple[str, str]:

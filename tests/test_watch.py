@@ -1,0 +1,229 @@
+"""`devstate watch` on real programs, over the simulator."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import prerequisites
+import watch_twins
+from devstate.model import catalogue
+from devstate.system.installation import CHECKOUT
+from devstate.watch import trace
+from devstate.watch.findings import RULES
+from devstate.watch.trace import Kind
+from rig import wait_until
+from watch_twins import TWINS, found_in, marked
+
+SIMULATED_TWINS = [name for name in TWINS if not name.endswith("/hardware")]
+CUDA = "import ctypes, os, subprocess, sys, threading\ncuda = ctypes.CDLL(None)\n"
+MALLOC = "cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(8))"
+
+
+@pytest.fixture
+def twins(installation):
+    program = installation.build / "test-probes/twins"
+    if not program.exists():
+        prerequisites.lacking("needs CUPTI's headers")
+    return program
+
+
+@pytest.fixture
+def watch(devstate, twins):
+    return lambda *words, **options: devstate("watch", "--simulate", 2, *words, **options)
+
+
+@pytest.fixture
+def start(rig, twins):
+    def spawn(*words, **options):
+        command = (sys.executable, CHECKOUT / "devstate", "watch", "--simulate", 1)
+        return rig.spawn(*command, *words, stderr=subprocess.PIPE, **options)
+
+    return spawn
+
+
+def test_every_rule_has_twins():
+    assert {name.partition("/")[0] for name in TWINS} == RULES.keys()
+
+
+@pytest.mark.parametrize("name", SIMULATED_TWINS)
+def test_a_faulty_program_is_reported_at_its_line_and_its_twin_is_clean(watch, twins, name):
+    faulty = watch("--fail-on=all", "--", twins, name, "faulty")
+    corrected = watch("--fail-on=all", "--", twins, name, "corrected")
+
+    assert found_in(faulty.stderr) == marked(watch_twins.FOLDER / "twins.cpp", [name])
+    assert faulty.returncode and "Fix: " in faulty.stderr
+    assert corrected.returncode == 0, corrected.stderr
+    assert corrected.stderr.startswith("SIMULATED")
+    assert corrected.stderr.endswith("No findings. The program ended with exit 0.\n")
+
+
+def test_it_says_which_call_started_the_driver_and_made_each_context(watch, twins):
+    done = watch(twins, "unselected-device/two-gpus", "faulty")
+
+    steps = [line.partition(", at ")[0].strip() for line in done.stderr.splitlines()[2:7]]
+    assert steps == [
+        "cudaSetDevice started the driver, on the main thread",
+        "cudaSetDevice made a context on GPU 1, on the main thread",
+        "cudaMalloc was the first work on GPU 1, on the main thread",
+        "cudaMalloc made a context on GPU 0, on thread 2",
+        "cudaMalloc was the first work on GPU 0, on thread 2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [((), 0), (("--fail-on=late-mask,sticky-error",), 0), (("--fail-on=idle-context",), 1)],
+)
+def test_only_the_chosen_findings_fail(watch, twins, flags, code):
+    assert watch(*flags, "--", twins, "idle-context", "faulty").returncode == code
+
+
+def test_python_lines_are_found_on_any_thread_and_in_children(watch, tmp_path):
+    script = tmp_path / "café 1.py"
+    script.write_text(
+        f"{CUDA}def work():\n    {MALLOC}\n"
+        "    os.environ['CUDA_VISIBLE_DEVICES'] = '1'\n"
+        f"    {MALLOC}\n"
+        "threading.Thread(target=work).start()\n",
+        encoding="utf-8",
+    )
+
+    done = watch("--", "sh", "-c", '"$@"; true', "sh", sys.executable, script)
+
+    assert found_in(done.stderr) == [("late-mask", script.name, 5)]
+    assert f"made a context on GPU 0, on thread 2, at {script}:4 in work" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "then",
+    ["subprocess.run(['true'])", "os.system('true')", "del os.environ['CUDA_VISIBLE_DEVICES']"],
+)
+def test_a_mask_for_a_child_or_one_that_is_put_back_is_no_finding(watch, then):
+    script = f"{CUDA}{MALLOC}\nos.environ['CUDA_VISIBLE_DEVICES'] = '1'\n{then}\n{MALLOC}"
+    done = watch("--fail-on=all", "--", sys.executable, "-c", script)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_getter_that_was_switched_off_is_heard_in_a_forked_child(watch):
+    ask = "cuda.cudaGetDevice(ctypes.byref(ctypes.c_int()))"
+    script = f"{CUDA}for _ in range(500): {ask}\nif not os.fork(): os._exit({ask})\nos.wait()"
+    assert "in the child, cudaGetDevice returned" in watch(sys.executable, "-c", script).stderr
+
+
+def test_the_trace_does_not_grow_with_the_calls(watch, twins, tmp_path):
+    for rounds in (10, 3000):
+        watch("--out", tmp_path / str(rounds), twins, "loop", "corrected", env={"ROUNDS": rounds})
+
+    few, many = (trace.read(tmp_path / name).events for name in ("10", "3000"))
+    assert [(e.event, e.call) for e in few] == [(e.event, e.call) for e in many]
+    assert sum(event.event is Kind.FAILED for event in many) == 4
+
+
+def test_a_killed_program_leaves_a_trace_that_opens(watch, devstate, twins, tmp_path):
+    done = watch("--out", tmp_path / "trace", "--fail-on=all", twins, "loop", "faulty")
+    again = devstate("watch", "--read", tmp_path / "trace")
+
+    assert done.returncode == -signal.SIGKILL
+    assert done.stderr.endswith("The program ended with SIGKILL.\n")
+    assert (again.returncode, again.stdout) == (0, done.stderr)
+
+
+def test_when_watch_is_killed_the_program_ends_and_the_trace_opens(start, rig, devstate):
+    script = f"{CUDA}{MALLOC}\nprint(flush=True)\nthreading.Event().wait()"
+    watching = start("--out", rig.out, sys.executable, "-c", script)
+    watching.stdout.readline()
+
+    watching.kill()
+    watching.communicate()
+    wait_until(lambda: not rig.processes())
+
+    done = devstate("watch", "--read", rig.out, "--fail-on=all")
+    assert "cudaMalloc made a context on GPU 0" in done.stdout
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (3, "Cannot tell.")
+
+
+def test_input_output_descriptors_and_the_exit_code_pass_through(start):
+    reading, writing = os.pipe()
+    script = f'cat; echo "$@"; echo error >&2; echo more >/dev/fd/{writing}; exit 7'
+    words = ("--fail-on=all", "--", "sh", "-c", script, "sh", "--", "--out", "")
+    watching = start(*words, stdin=subprocess.PIPE, pass_fds=[writing])
+    os.close(writing)
+
+    output, errors = watching.communicate("input\n")
+
+    assert (watching.returncode, output) == (7, "input\n-- --out \n")
+    assert errors.startswith("error\nSIMULATED")
+    with os.fdopen(reading) as pipe:
+        assert pipe.read() == "more\n"
+
+
+@pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1"])
+def test_a_signal_reaches_the_program(start, name):
+    watching = start("sh", "-c", f"trap 'exit 9' {name}; echo; while sleep 0.01; do :; done")
+    watching.stdout.readline()
+
+    watching.send_signal(signal.Signals[f"SIG{name}"])
+
+    assert "ended with exit 9" in watching.communicate()[1]
+    assert watching.returncode == 9
+
+
+def test_the_program_starts_with_the_signal_settings_that_it_would_have(start, rig):
+    command = ("grep", "^Sig[BI]", "/proc/self/status")
+    assert start(*command).communicate()[0] == rig.spawn(*command).communicate()[0]
+
+
+@pytest.mark.parametrize(
+    ("script", "variables", "cause"),
+    [
+        ("", {}, "no process was seen to start CUDA"),
+        (MALLOC, {"CUDA_INJECTION64_PATH": "other.so"}, "another tool has set"),
+        (f"cuda.cuptiSubscribe(None, cuda.getpid, None); {MALLOC}", {}, "another profiler holds"),
+    ],
+)
+def test_a_program_that_cannot_be_watched_runs_and_is_not_clean(watch, script, variables, cause):
+    # With the variable taken, nothing of the simulator is loaded either.
+    command = ("--", sys.executable, "-c", f"{CUDA}print('ran')\n{'' if variables else script}")
+
+    plain, gate = watch(*command, env=variables), watch("--fail-on=all", *command, env=variables)
+
+    assert (plain.returncode, gate.returncode, gate.stdout) == (0, 3, "ran\n")
+    assert cause in plain.stderr and "No findings" not in plain.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ((), "give a command"),
+        (("--read", "a", "true"), "give a command"),
+        (("--fail-on=idle", "true"), "'idle' is none of: all, idle-context"),
+        (("--out", "new", "no-such-program"), "cannot run no-such-program: No such file"),
+        (("--out", "old", "true"), "old: exists, and a trace is never overwritten"),
+        (("--read", "old"), "not a devstate-trace file"),
+    ],
+)
+def test_bad_usage_is_named_and_nothing_is_lost(devstate, twins, tmp_path, words, cause):
+    (tmp_path / "old").write_text("{}")
+
+    done = devstate("watch", *words, cwd=tmp_path)
+
+    assert done.returncode == 2 and cause in done.stderr
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"old": "{}"}
+
+
+def test_a_report_that_cannot_be_made_keeps_the_exit_code_and_fails_a_gate(watch):
+    spoil = ("sh", "-c", 'echo junk >>"$DEVSTATE_TRACE"; exit "$0"')
+
+    assert [watch(*spoil, 0).returncode, watch(*spoil, 5).returncode] == [0, 5]
+    gate = watch("--fail-on=all", *spoil, 0)
+    assert gate.returncode == 3 and "no report" in gate.stderr
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_each_rule_names_a_case_that_explain_finds(installation, name):
+    tables = {case.table for case in catalogue.load(installation.probes)}
+    assert RULES[name].case in tables
+    assert catalogue.load_symptoms(installation.symptoms)[RULES[name].symptom].fix

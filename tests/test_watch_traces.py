@@ -1,0 +1,207 @@
+"""Traces, and what is read from them. Those in formats/trace-v1 were written on a real GPU."""
+
+import codecs
+import contextlib
+import gzip
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from devstate import cli
+from devstate.diff import comparison, relevance, samples
+from devstate.model.catalogue import Case
+from devstate.model.errors import BadInput, Exit
+from devstate.model.expectations import Expectations
+from devstate.report import diff_json, diff_words
+from devstate.watch import findings, places, trace
+from devstate.watch.places import Place
+from devstate.watch.trace import Choice, Closing, Event, Header, Kind, Source, Trace
+from factories import node, observed, run
+from watch_twins import found_in
+
+STORED = Path(__file__).parent / "formats/trace-v1"
+
+
+def event(kind, **fields):
+    return Event(kind, **{"pid": 1, "thread": 1, **fields})
+
+
+def traced(*events):
+    return Trace(Header(("a",)), [event(Kind.START), *events], Closing("exit 0"))
+
+
+def names(*events, is_own=True):
+    return [name for name, _ in findings.findings(traced(*events), lambda _: is_own)]
+
+
+def failed(call, code, **fields):
+    return event(Kind.FAILED, call=call, code=code, **fields)
+
+
+def work(gpu, choice):
+    return event(Kind.WORK, gpu=gpu, choice=choice)
+
+
+@pytest.mark.parametrize(
+    ("name", "found"),
+    [
+        ("torch_fork", [("forked-child", "torch_fork.py", 13)]),
+        ("capture", [("broken-capture", "twins.cpp", 159)]),
+        ("torch_train", []),
+    ],
+)
+def test_a_trace_from_a_real_gpu_opens_with_its_findings(capsys, name, found):
+    code = cli.main(["watch", "--read", str(STORED / f"{name}.jsonl"), "--fail-on=all"])
+    assert (code, found_in(capsys.readouterr().out)) == (len(found), found)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda data: codecs.BOM_UTF8 + data,
+        lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
+        lambda data: data.rstrip(),
+        lambda data: data.decode().encode("utf-16"),
+        gzip.compress,
+    ],
+)
+def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, saved):
+    (tmp_path / "a").write_bytes(saved((STORED / "capture.jsonl").read_bytes()))
+    assert trace.read(tmp_path / "a") == trace.read(STORED / "capture.jsonl")
+
+
+@given(st.data())
+def test_a_trace_that_is_cut_anywhere_is_refused_or_not_clean(tmp_path_factory, data):
+    whole, file = (STORED / "torch_fork.jsonl").read_bytes(), tmp_path_factory.mktemp("cut") / "a"
+    file.write_bytes(whole[: data.draw(st.integers(0, len(whole) - 2))])
+    with contextlib.suppress(BadInput):
+        assert trace.read(file).gaps
+
+
+@given(st.sampled_from(["stack", "python", "program", "call", "mask"]), st.text(st.characters()))
+def test_text_in_a_trace_stays_text(tmp_path_factory, field, text):
+    header, start, *rest = (STORED / "torch_fork.jsonl").read_text().splitlines()
+    file = tmp_path_factory.mktemp("text") / "a"
+    file.write_text("\n".join([header, json.dumps({**json.loads(start), field: text}), *rest]))
+    with file.with_name("out").open("w") as out, contextlib.redirect_stdout(out):
+        assert cli.main(["watch", "--read", str(file)]) in (Exit.AS_EXPECTED, Exit.BAD_INPUT)
+    assert file.with_name("out").read_text().replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        # The main thread takes the default device, and each worker chooses another.
+        [work(0, Choice.MAIN), work(1, Choice.SELECTED), work(0, Choice.NONE)],
+        [work(0, Choice.NONE)],
+        [event(Kind.CONTEXT), event(Kind.ENDED), event(Kind.CONTEXT), work(-1, Choice.MAIN)],
+        [event(Kind.FORK), event(Kind.FORKED, pid=2, parent=1), event(Kind.USED, pid=2)],
+        [failed("cuCtxGetDevice", 3)],
+        [failed("cudaStreamIsCapturing_ptsz", 906)],
+        [failed("cudaMalloc", 2), failed("cudaEventElapsedTime", 400)],
+    ],
+)
+def test_a_harmless_pattern_is_no_finding(events):
+    assert names(*events) == []
+
+
+def test_only_the_cause_of_a_broken_capture_or_a_sticky_error_is_reported():
+    capture = [failed("cudaMalloc", 900), failed("cudaStreamEndCapture", 901)]
+    assert names(*capture, failed("cudaFree", 700), failed("cudaMalloc", 700)) == [
+        "broken-capture",
+        "sticky-error",
+    ]
+    assert names(capture[1]) == ["broken-capture"]
+
+
+def test_a_library_may_call_cuda_after_its_shutdown():
+    assert names(failed("cudaFree", 4)) == ["after-unload"]
+    assert names(failed("cudaFree", 4), is_own=False) == []
+
+
+def test_a_process_with_no_gpu_in_sight_is_no_gap_unless_it_is_the_only_one():
+    hidden = [event(Kind.START, pid=2, mask=""), event(Kind.BLIND, pid=2, reason="error 999")]
+    assert traced(*hidden).gaps == []
+    assert replace(traced(), events=hidden).gaps
+    assert traced(event(Kind.BLIND, reason="why")).gaps == ["process 1 was not watched: why"]
+
+
+STUB = "/tmp/tmpxft_0-6_a.cudafe1.stub.c"
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        [[Source("__device_stub__Z4Stepv()", STUB, 1)], [Source("Step()", "/a.cu", 2)], []],
+        [[Source("__device_stub__Z4Stepv()", STUB, 1)], []],
+        # For inlined code, addr2line gives the innermost function the name of the outermost.
+        [[Source("main", STUB, 1), Source("Step<int>", "/a.cu", 2)]],
+        [[Source("cudaMalloc<int>", "/usr/local/cuda-13.0/include/cuda_runtime.h", 5)]],
+    ],
+)
+def test_the_place_is_past_a_static_runtime_and_what_nvcc_adds(frames):
+    *inner, last = [[Source("libcudart_static_1a")], [Source("cudaMalloc")], *frames]
+    chains = [*inner, [*last, Source("main", "/src/../a.cu", 9)]]
+    sources = {f"{number} /a.out": tuple(chain) for number, chain in enumerate(chains)}
+    start = event(Kind.START, stack="\n".join(["1 /usr/lib64/libcuda.so.580", *sources]))
+
+    assert places.place_of(start, sources, {"cudaMalloc"}) == Place("/a.cu", 9, "main", True)
+    assert places.first_call(start, sources, {"cudaMalloc"}) == "cudaMalloc"
+
+
+def used_by(*calls):
+    def results(value):
+        ids = ("sweep.WithContext/cuMemAlloc", "a.Row/cudaFree", "a.Launches", "a.NamesNone")
+        exports = observed("sweep.Exports/libcuda", {"cuOld_v2": value})
+        return [exports, *(observed(id_, {"x": value}) for id_ in ids)]
+
+    runs = run(*results("1")), run(*results("2"), on=node("595.1"))
+    whole = comparison.of_runs([samples.of_run(r, str(id(r))) for r in runs], Expectations())
+    cases = {"a.Launches": Case("a.Launches", "", code="Launch(Nothing); cudaSetDevice(0);")}
+    return relevance.used_by(whole, traced(*(event(Kind.USED, call=c) for c in calls)), cases)
+
+
+@pytest.mark.parametrize(
+    ("call", "id_"),
+    [
+        ("cuMemAlloc_v2", "sweep.WithContext/cuMemAlloc"),
+        ("cudaFree", "a.Row/cudaFree"),
+        ("cudaSetDevice", "a.Launches"),
+        ("cudaLaunchKernel_ptsz", "a.Launches"),
+        ("cuOld", "sweep.Exports/libcuda"),
+    ],
+)
+def test_used_by_keeps_the_changes_in_what_was_called_and_those_in_no_function(call, id_):
+    compared = used_by(call)
+
+    assert {change.id for change in compared.changes} == {id_, "a.NamesNone"}
+    assert "in what the program calls, and 3 left aside, of which 3 fail" in diff_words.totals(
+        compared
+    )
+    assert len(json.loads(diff_json.render(compared, {}))["left_aside"]) == 3
+
+
+def test_a_change_that_is_left_aside_still_fails():
+    compared = used_by("cudaFree")
+    (group,) = compared.groups
+    assert replace(compared, groups=(replace(group, changes=()),)).exit is Exit.DIFFERENT
+
+
+def test_used_by_works_on_the_recorded_stacks(devstate):
+    done = devstate("diff", "--recorded", "--used-by", STORED / "torch_train.jsonl")
+
+    assert done.returncode == 0, done.stderr
+    assert "enumeration.EmptyLaunch" in done.stdout and "left aside" in done.stdout
+    assert "cuGreenCtxCreate" not in done.stdout
+    assert "cuGreenCtxCreate" in devstate("diff", "--recorded").stdout
+
+
+def test_used_by_refuses_a_trace_with_no_call(tmp_path, capsys):
+    trace.begin(tmp_path / "a", Header(("true",)))
+    assert cli.main(["diff", "a", "b", "--used-by", str(tmp_path / "a")]) == Exit.BAD_INPUT
+    assert "holds no CUDA call" in capsys.readouterr().err
