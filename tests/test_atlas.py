@@ -42,6 +42,11 @@ def test_opens_on_changes_and_broken_promises(files):
     assert "reset.Works A reset ends the context. It does nothing. cuda.h: cuReset" in promises
 
 
+def test_a_step_shows_only_its_two_versions(files):
+    step = files["index.html"].partition('<h3 id="step-1">')[2].partition("</thead>")[0]
+    assert words(step).partition(" runtime ")[2].split() == ["11.8", "12.0"]
+
+
 @pytest.mark.parametrize(
     ("change", "broken"),
     [

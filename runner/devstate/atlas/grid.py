@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from devstate.atlas.content import Content
+from devstate.diff.cause import Step
 from devstate.diff.changes import KINDS, value_of
 from devstate.diff.samples import Sample
 from devstate.model.catalogue import Case
@@ -74,11 +75,20 @@ class Grid:
     blocks: tuple[Block, ...]
 
 
-def grid(content: Content, ids: Iterable[str], only: Mapping[str, list[str]] | None = None) -> Grid:
-    """`only` gives the readings to show of each id."""
+def grid(
+    content: Content,
+    ids: Iterable[str],
+    only: Mapping[str, list[str]] | None = None,
+    step: Step | None = None,
+) -> Grid:
+    """`only` gives the readings to show of each id, and `step` the two versions."""
     ids = list(ids)
     opencl = {content.cases[case_id_of(id_)].scope is Scope.OPENCL for id_ in ids}
     columns = _columns(content, ids, True in opencl)
+    if step and step.component.has_versions:
+        ends = (step.before, step.after)
+        sides = {s.name for s in columns if s.stack.facts().get(step.component.fact) in ends}
+        columns = [s for s in columns if s.name in sides | content.run_names or not sides]
     blocks = []
     for job_id in ids:
         results = [sample.results.get(job_id) for sample in columns]

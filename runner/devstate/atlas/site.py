@@ -177,7 +177,7 @@ def _sections(content: Content, findings: Sequence[diff_words.Finding]) -> Itera
         for change in sorted(changes, key=lambda c: (c.rank, bool({"/", "["} & set(c.id)))):
             only.setdefault(change.id, []).append(change.reading)
         parts = list(only)[:SHOWN_AT_ONCE], list(only)[SHOWN_AT_ONCE:]
-        first, rest = (grid.grid(content, ids, only) for ids in parts)
+        first, rest = (grid.grid(content, ids, only, placed[0][1]) for ids in parts)
         yield Section(title, len(changes), first, rest)
 
 

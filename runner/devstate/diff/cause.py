@@ -27,6 +27,11 @@ class Component(Enum):
     def has_versions(self) -> bool:
         return self in (Component.RUNTIME, Component.DRIVER)
 
+    @property
+    def fact(self) -> str:
+        """The one that it is known by. The environment has none."""
+        return _FACTS[self][0]
+
 
 # The first fact of each is the one that it is known by. All other facts are the environment.
 _FACTS = {
