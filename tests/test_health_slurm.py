@@ -69,7 +69,10 @@ def test_the_prolog_keeps_a_job_from_a_faulty_gpu(site, script):
         site.afflict(node, trouble)
 
     def runs(node, *options):
-        return site.run("srun", f"--nodelist={node}", *options, "echo", "ran").stdout == "ran\n"
+        # While the node still clears away the last job, srun first says that this one has to wait.
+        done = site.run("srun", f"--nodelist={node}", *options, "echo", "ran")
+        assert done.returncode == 0, done.stdout
+        return "ran" in done.stdout.splitlines()
 
     with cluster(from_the_manual("Prolog", script)) as settings:
         site.environment.update(settings)
