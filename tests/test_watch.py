@@ -1,9 +1,11 @@
 """`devstate watch` on real programs, over the simulator."""
 
+import fcntl
 import os
 import signal
 import subprocess
 import sys
+import termios
 
 import pytest
 
@@ -14,7 +16,7 @@ from devstate.system.installation import CHECKOUT
 from devstate.watch import trace
 from devstate.watch.findings import RULES
 from devstate.watch.trace import Kind
-from rig import wait_until
+from rig import PATIENCE, wait_until
 from watch_twins import TWINS, found_in, marked
 
 SIMULATED_TWINS = [name for name in TWINS if not name.endswith("/hardware")]
@@ -39,7 +41,7 @@ def watch(devstate, twins):
 def start(rig, twins):
     def spawn(*words, **options):
         command = (sys.executable, CHECKOUT / "devstate", "watch", "--simulate", 1)
-        return rig.spawn(*command, *words, stderr=subprocess.PIPE, **options)
+        return rig.spawn(*command, *words, **{"stderr": subprocess.PIPE, **options})
 
     return spawn
 
@@ -171,9 +173,127 @@ def test_a_signal_reaches_the_program(start, name):
     assert watching.returncode == 9
 
 
-def test_the_program_starts_with_the_signal_settings_that_it_would_have(start, rig):
+# Real-time signals queue, so each one that arrives is counted. The higher one comes last.
+COUNTING = """import os, signal
+both = [signal.SIGRTMIN, signal.SIGRTMAX]
+signal.pthread_sigmask(signal.SIG_BLOCK, both)
+print(flush=True)
+while (number := signal.sigwait(both)) != signal.SIGRTMAX:
+    print("got one", flush=True)"""
+
+
+def test_a_signal_to_the_whole_group_reaches_the_program_once(start):
+    watching = start(sys.executable, "-c", COUNTING)
+    watching.stdout.readline()
+
+    os.killpg(watching.pid, signal.SIGRTMIN)
+    watching.send_signal(signal.SIGRTMAX)
+
+    assert watching.communicate()[0] == "got one\n"
+
+
+@pytest.mark.parametrize("first", ["", "os.setpgid(0, 0)"])
+def test_ctrl_c_reaches_the_program_even_in_a_group_of_its_own(start, first):
+    keys, terminal = os.openpty()
+    script = f"import os, time\n{first}\nprint(flush=True)\ntime.sleep({PATIENCE})"
+    watching = start(
+        *(sys.executable, "-c", script),
+        preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0),
+    )
+    watching.stdout.readline()
+
+    os.write(keys, b"\x03")
+
+    assert watching.communicate()[1].endswith("The program ended with SIGINT.\n")
+    assert watching.returncode == -signal.SIGINT
+    os.close(keys)
+    os.close(terminal)
+
+
+@pytest.mark.parametrize("ignored", [(), ("SIGTERM", "SIGCHLD", "SIGINT", "SIGHUP")])
+def test_the_program_starts_with_the_signal_settings_that_it_would_have(start, rig, ignored):
+    def ignore():
+        for name in ignored:
+            signal.signal(signal.Signals[name], signal.SIG_IGN)
+
     command = ("grep", "^Sig[BI]", "/proc/self/status")
-    assert start(*command).communicate()[0] == rig.spawn(*command).communicate()[0]
+    watched, plain = (spawn(*command, preexec_fn=ignore) for spawn in (start, rig.spawn))
+    assert watched.communicate()[0] == plain.communicate()[0]
+
+
+def test_the_environment_gains_only_the_variables_of_the_watcher(rig, twins):
+    # In this locale Python sets LC_CTYPE for itself.
+    plain = {"LANG": "C", "LC_ALL": None, "LC_CTYPE": None}
+    command = (sys.executable, CHECKOUT / "devstate", "watch", "env", "-0")
+    output = rig.spawn(*command, env=plain, stderr=subprocess.PIPE).communicate()[0]
+
+    got = dict(entry.split("=", 1) for entry in output.split("\0")[:-1])
+    added = {name for name, _ in got.items() ^ rig.settings(plain).items()}
+    assert added == {"CUDA_INJECTION64_PATH", "DEVSTATE_TRACE", "DEVSTATE_CUPTI_PATH"}
+
+
+@pytest.mark.parametrize("number", [0, 1, 2])
+def test_a_closed_stream_stays_closed(start, number):
+    script = f"test -e /proc/$$/fd/{number} || exit 7"
+    watching = start("sh", "-c", script, preexec_fn=lambda: os.close(number))
+    watching.communicate()
+    assert watching.returncode == 7
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "kind", "code"),
+    [
+        ((), "work", "corrected", 0),
+        ((), "no such twin", "faulty", 2),
+        (("--fail-on=all",), "idle-context", "faulty", 1),
+    ],
+)
+def test_the_exit_code_holds_when_nobody_reads_the_report(start, twins, flags, name, kind, code):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as broken, open("/dev/full", "w") as full:  # noqa: PTH123
+        for stream in (broken, full):
+            watching = start(*flags, twins, name, kind, stderr=stream)
+            watching.communicate()
+            assert watching.returncode == code
+
+
+def test_a_script_with_no_first_line_is_run_by_the_shell(watch, tmp_path):
+    script = tmp_path / "plain"
+    script.write_text('echo "$1"; exit 7\n')
+    script.chmod(0o755)
+
+    done = watch("plain", "a b", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+
+    assert (done.returncode, done.stdout) == (7, "a b\n")
+
+
+def test_a_program_may_delete_its_working_folder(watch, tmp_path):
+    script = f"{CUDA}{MALLOC}\nos.rmdir(os.getcwd())"
+    done = watch("--fail-on=all", sys.executable, "-c", script, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_child_that_outlives_the_program_is_a_gap(start, rig, devstate):
+    child = f"{CUDA}{MALLOC}\nprint(flush=True)\nthreading.Event().wait()"
+    script = '("$@" 2>&- &) | read started'
+    words = ("--fail-on=all", "--out", rig.out, "sh", "-c", script, "sh")
+    watching = start(*words, sys.executable, "-c", child)
+
+    assert watching.wait() == 3
+    assert "it outlived the program" in devstate("watch", "--read", rig.out).stdout
+    rig.close()
+    watching.communicate()
+
+
+def test_an_event_that_cannot_be_written_is_a_gap(watch, devstate, tmp_path):
+    no_files = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))"
+    script = f"{CUDA}{MALLOC}\n{no_files}\ncuda.cudaSetDevice(1)"
+
+    done = watch("--fail-on=all", "--out", tmp_path / "a", sys.executable, "-c", script)
+
+    assert done.returncode == 3 and "could not write" in done.stderr
+    assert devstate("watch", "--fail-on=all", "--read", tmp_path / "a").returncode == 3
 
 
 @pytest.mark.parametrize(
@@ -201,6 +321,7 @@ def test_a_program_that_cannot_be_watched_runs_and_is_not_clean(watch, script, v
         (("--read", "a", "true"), "give a command"),
         (("--fail-on=idle", "true"), "'idle' is none of: all, idle-context"),
         (("--out", "new", "no-such-program"), "cannot run no-such-program: No such file"),
+        (("--out", "new", "x" * 300), "File name too long"),
         (("--out", "old", "true"), "old: exists, and a trace is never overwritten"),
         (("--read", "old"), "not a devstate-trace file"),
     ],

@@ -34,8 +34,8 @@ def traced(*events):
     return Trace(Header(("a",)), [event(Kind.START), *events], Closing("exit 0"))
 
 
-def names(*events, is_own=True):
-    return [name for name, _ in findings.findings(traced(*events), lambda _: is_own)]
+def names(*events):
+    return [name for name, _ in findings.findings(traced(*events), {})]
 
 
 def failed(call, code, **fields):
@@ -103,6 +103,8 @@ def test_text_in_a_trace_stays_text(tmp_path_factory, field, text):
         [event(Kind.FORK), event(Kind.FORKED, pid=2, parent=1), event(Kind.USED, pid=2)],
         [failed("cuCtxGetDevice", 3)],
         [failed("cudaStreamIsCapturing_ptsz", 906)],
+        # It clears the error that the query left.
+        [failed("cudaStreamIsCapturing", 906), failed("cudaGetLastError", 906)],
         [failed("cudaMalloc", 2), failed("cudaEventElapsedTime", 400)],
     ],
 )
@@ -117,11 +119,44 @@ def test_only_the_cause_of_a_broken_capture_or_a_sticky_error_is_reported():
         "sticky-error",
     ]
     assert names(capture[1]) == ["broken-capture"]
+    assert names(capture[0], failed("cudaPeekAtLastError", 900)) == ["broken-capture"]
 
 
-def test_a_library_may_call_cuda_after_its_shutdown():
-    assert names(failed("cudaFree", 4)) == ["after-unload"]
-    assert names(failed("cudaFree", 4), is_own=False) == []
+@pytest.mark.parametrize(
+    ("module", "is_own"),
+    [
+        ("/usr/lib/x86_64-linux-gnu/libfoo.so", False),
+        ("/venv/lib/python3.12/site-packages/torch/lib/libc10_cuda.so", False),
+        ("/usr/local/cuda-13.0/targets/x86_64-linux/lib/libcublas.so.13", False),
+        ("/usr/local/lib/libfoo.so", False),
+        ("/opt/conda/lib/libnccl.so.2", False),
+        ("/library/libmine.so", True),
+        ("/src/python_bindings.so", True),
+        ("/src/libcustom.so", True),
+    ],
+)
+def test_only_an_installed_library_may_call_cuda_after_its_shutdown(module, is_own):
+    # The program's own frame is there because it called exit.
+    stack = f"1 /cuda/libcudart.so.13\n2 {module}\n3 /usr/lib/libc.so.6\n4 /a.out"
+    late = traced(failed("cudaFree", 4, stack=stack))
+    found = [name for name, _ in findings.findings(late, {})]
+    assert found == ["after-unload"] * is_own
+
+
+def test_a_global_whose_destructor_is_in_a_header_is_the_programs_own():
+    header = "/usr/local/cuda/include/thrust/device_vector.h"
+    sources = {"1 /a.out": (Source("~device_vector()", header, 5),)}
+    late = failed("cudaFree", 4, stack="1 /a.out\n2 /usr/lib/libc.so.6")
+
+    assert [name for name, _ in findings.findings(traced(late), sources)] == ["after-unload"]
+    assert places.place_of(late, sources, ()) == Place(header, 5, "~device_vector", True)
+
+
+def test_a_trace_that_was_never_closed_may_name_any_module(tmp_path):
+    header, start, *_ = (STORED / "torch_fork.jsonl").read_text().splitlines()
+    spoilt = json.dumps({**json.loads(start), "stack": f"1 /{'a' * 300}"})
+    (tmp_path / "a").write_text(f"{header}\n{spoilt}\n")
+    assert cli.main(["watch", "--read", str(tmp_path / "a")]) == Exit.AS_EXPECTED
 
 
 def test_a_process_with_no_gpu_in_sight_is_no_gap_unless_it_is_the_only_one():

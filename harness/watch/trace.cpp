@@ -1,6 +1,7 @@
 #include "trace.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -70,6 +71,10 @@ void Write(const char* event, const Fields& fields, const Fields& place) {
   if (!outlives_watch &&
       (file < 0 || write(file, lines.data(), lines.size()) != static_cast<ssize_t>(lines.size()))) {
     std::perror("devstate: an event is missing from the trace");
+    // This tells the runner, and needs no space and no descriptor.
+    if (struct stat status = {}; stat(state.path.c_str(), &status) == 0) {
+      chmod(state.path.c_str(), status.st_mode | S_ISVTX);
+    }
   }
   if (file >= 0) {
     close(file);

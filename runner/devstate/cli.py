@@ -82,11 +82,14 @@ def _run(argv: Sequence[str], program: str) -> int:
 
 
 def main(argv: Sequence[str] | None = None, program: str = "devstate") -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    words = sys.argv[1:] if argv is None else argv
+    # A watched program has to inherit SIGTERM as it was, and it may be ignored.
+    if "".join(words[:1]) != "watch":
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Little of what is loaded becomes garbage, and looking for it would take a third of the time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    return guarded(lambda: _run(sys.argv[1:] if argv is None else argv, program))
+    return guarded(lambda: _run(words, program))
 
 
 def guarded(work: Callable[[], int]) -> int:

@@ -43,7 +43,7 @@ def driver(launcher: Launcher, name: str = "") -> Node:
     ended = launcher.run([launcher.installation.tool("discover-driver")], {})
     failure = failure_in(ended)
     # The mask decides, even if a broken driver would show GPUs in spite of it.
-    hidden = mask in ("", "NoDevFiles")
+    hidden = mask in masks.HIDING
     gpus = [] if failure or hidden else [_gpu(event) for event in ended.named("gpu")]
     if mask and any(gpu.mig for gpu in gpus) and len(gpus) <= mask.count(","):
         gpus, failure = _with_those_apart(gpus, launcher, mask)

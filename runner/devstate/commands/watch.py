@@ -1,7 +1,7 @@
 """`devstate watch`: runs a user's own program, and reports what it does to device state."""
 
 import argparse
-import os
+import contextlib
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from devstate.model.ending import CLEAN, Ending
 from devstate.model.errors import BadInput, DevstateError, Exit
 from devstate.report import watched
 from devstate.report.text import printable
-from devstate.system import build, installation
-from devstate.watch import findings, program, symbols, trace
+from devstate.system import build, installation, surroundings
+from devstate.watch import findings, outliving, program, symbols, trace
 from devstate.watch.findings import RULES
 from devstate.watch.trace import Closing, Header, Trace
 
@@ -57,23 +57,27 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.read:
         if arguments.out or arguments.simulate:
             raise BadInput("--read runs nothing, so it takes no --out or --simulate")
-        return _report(trace.read(arguments.read), arguments)
-    with tempfile.TemporaryDirectory(prefix="devstate-watch-") as folder:
+        status, report = _judged(trace.read(arguments.read), arguments)
+        print(report)
+        return status
+    with tempfile.TemporaryDirectory("", "devstate-watch-", ignore_cleanup_errors=True) as folder:
         path = (arguments.out or Path(folder, "trace.jsonl")).absolute()
         ending = _watch(command, path, arguments.simulate)
         try:
-            status = _report(_closed(path, ending), arguments)
+            status, report = _judged(_closed(path, ending), arguments)
         except (DevstateError, OSError) as error:
-            # The program's own result must not be lost with the report.
             status = verdict.exit_code(False, arguments.fail_on)
-            os.write(2, f"devstate: no report: {printable(str(error))}\n".encode())
+            report = f"devstate: no report: {printable(str(error))}"
+    # The program's own result must not be lost with the report.
+    with contextlib.suppress(OSError):
+        print(report, file=sys.stderr, flush=True)
     return status if ending == CLEAN else program.end_like(ending)
 
 
 def _watch(command: Sequence[str], path: Path, simulate: int) -> Ending:
     built = build.built() if simulate else build.with_tools(program.WATCHER)
     blind = program.why_impossible(built)
-    settings = os.environ if blind else program.environment(built, path, simulate)
+    settings = program.inherited() if blind else program.environment(built, path, simulate)
     trace.begin(path, Header(tuple(command), bool(simulate), blind))
     try:
         return program.run(command, settings)
@@ -85,19 +89,25 @@ def _watch(command: Sequence[str], path: Path, simulate: int) -> Ending:
 def _closed(path: Path, ending: Ending) -> Trace:
     """The lines are looked up now, as the program's files may be gone when the trace is read."""
     written = trace.read(path)
-    closing = Closing(str(ending), symbols.sources_of(written.events))
+    gaps = []
+    if running := outliving.running({each.origin.pid for each in written.with_gpus}):
+        left = outliving.after_grace(running)
+        gaps = [
+            f"process {pid} was not watched to its end: it outlived the program" for pid in left
+        ]
+        written = trace.read(path)
+    gaps += ["a process could not write all of its events"] * trace.lacks_events(path)
+    closing = Closing(str(ending), symbols.sources_of(written.events), tuple(gaps))
     trace.close(path, closing)
     return replace(written, closing=closing)
 
 
-def _report(stored: Trace, arguments: argparse.Namespace) -> Exit:
+def _judged(stored: Trace, arguments: argparse.Namespace) -> tuple[Exit, str]:
+    """The exit code, and the report."""
     sources = stored.closing.sources if stored.closing else symbols.sources_of(stored.events)
-    view = watched.Watched(stored, sources, Path.cwd())
-    found = list(findings.findings(stored, lambda event: view.place(event).is_own))
+    view = watched.Watched(stored, sources, surroundings.working_folder())
+    found = list(findings.findings(stored, sources))
     symptoms = catalogue.load_symptoms(installation.locate().symptoms)
-    stream = sys.stdout if arguments.read else sys.stderr
-    print(
-        *watched.lines(view, found, symptoms, arguments.program), sep="\n", file=stream, flush=True
-    )
+    report = "\n".join(watched.lines(view, found, symptoms, arguments.program))
     fails = any(name in arguments.fail_on for name, _ in found)
-    return verdict.exit_code(fails, stored.gaps if arguments.fail_on else [])
+    return verdict.exit_code(fails, stored.gaps if arguments.fail_on else []), report

@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from devstate.model.masks import NO_SUCH_INDEX, Allocation
+from devstate.model.masks import HIDING, NO_SUCH_INDEX, Allocation
 from devstate.model.stack import Gpu, Node, version_of
 
 SUCCESS, NO_DEVICE, INVALID_DEVICE = 0, 100, 101
-HIDING = ("", "NoDevFiles")
 
 # The index, the lower-case digits of a UUID, or those of a GPU's with the ids of a slice on it.
 Key = int | str | tuple[str, int, int]

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from devstate.model.stack import Gpu
 
 UNSET = "{unset}"
+# These stand for no GPU at all.
+HIDING = ("", "NoDevFiles")
 # No node numbers a GPU this high.
 NO_SUCH_INDEX = 1024
 # A prefix of this many hex digits is as unlikely to match a neighbour as a UUID is to repeat.

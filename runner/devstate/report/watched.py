@@ -23,7 +23,7 @@ class Watched:
     trace: Trace
     sources: Sources
     # Files in it are named from there.
-    folder: PurePath
+    folder: PurePath | None
 
     def place(self, event: Event) -> Place:
         return places.place_of(event, self.sources, self.trace.functions)
@@ -33,7 +33,8 @@ class Watched:
         file = PurePath(place.file)
         if not place.line:
             return f"in {' of '.join(filter(None, [place.function, file.name])) or 'unknown code'}"
-        file = file.relative_to(self.folder) if file.is_relative_to(self.folder) else file
+        if self.folder and file.is_relative_to(self.folder):
+            file = file.relative_to(self.folder)
         return f"at {file}:{place.line}" + f" in {place.function}" * bool(place.function)
 
     def call(self, event: Event) -> str:

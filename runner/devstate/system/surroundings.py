@@ -40,7 +40,7 @@ def shortage(error: BaseException) -> str:
             return words
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"cannot write: {error.strerror}"
-    if isinstance(error, FileNotFoundError) and not _has_working_folder():
+    if isinstance(error, FileNotFoundError) and not working_folder():
         return "the working folder has been deleted"
     if isinstance(error, OSError) and error.errno == errno.EBADF and not _can_write(1):
         return "cannot write: standard output is closed"
@@ -48,11 +48,12 @@ def shortage(error: BaseException) -> str:
     return shortage(earlier) if earlier else ""
 
 
-def _has_working_folder() -> bool:
+def working_folder() -> Path | None:
+    """None if it has been deleted."""
     try:
-        return bool(Path.cwd())
+        return Path.cwd()
     except FileNotFoundError:
-        return False
+        return None
 
 
 def _can_write(descriptor: int) -> bool:

@@ -6,14 +6,15 @@ A rule looks at one process, and yields a finding only for a pattern that cannot
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from devstate.watch.trace import Choice, Event, Kind, Process, Trace, function_name
+from devstate.watch.places import caller_of
+from devstate.watch.trace import Choice, Event, Kind, Process, Sources, Trace, function_name
 
 NOT_INITIALIZED, UNLOADING, INVALID_HANDLE = 3, 4, 400
 # After these, CUDA's headers say that the process has to be restarted.
 STICKY = frozenset({226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721})
 CAPTURE_ERRORS, CAPTURE_INVALIDATED = range(900, 909), 901
-# They are refused during another stream's capture, which goes on unharmed.
-CAPTURE_QUERIES = ("StreamIsCapturing", "StreamGetCaptureInfo")
+# Two are refused during another stream's capture, which goes on unharmed. Two repeat an error.
+CAPTURE_QUERIES = ("StreamIsCapturing", "StreamGetCaptureInfo", "GetLastError", "PeekAtLastError")
 
 
 @dataclass(frozen=True)
@@ -175,10 +176,11 @@ RULES: Mapping[str, Rule] = {
 }
 
 
-def findings(trace: Trace, is_own: Callable[[Event], bool]) -> Iterator[tuple[str, Finding]]:
+def findings(trace: Trace, sources: Sources) -> Iterator[tuple[str, Finding]]:
     """Each with the name of its rule."""
+    api = trace.functions
     for name, rule in RULES.items():
         for process in trace.processes:
             for finding in rule.find(process):
-                if not rule.only_in_own_code or is_own(finding.event):
+                if not rule.only_in_own_code or caller_of(finding.event, sources, api).is_own:
                     yield name, finding

@@ -9,10 +9,14 @@ from dataclasses import dataclass
 from devstate.watch.trace import Event, Source, Sources, function_name
 
 _PYTHON_FRAME = re.compile(r'^  File "(.*)", line ([0-9]{1,9}) in (.*)$', re.MULTILINE)
-_INSTALLED = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3[^/]*/|^<frozen |^(/usr)?/lib")
+_INSTALLED = re.compile(
+    r"/(site|dist)-packages/|/lib(64)?/python3[^/]*/|^<frozen |^(/usr(/local)?)?/lib(32|64)?/"
+    # NVIDIA's libraries, wherever they are installed.
+    r"|/lib(cu(blas|dnn|fft|file|rand|solver|sparse|tensor)|nccl|npp|nv(infer|jpeg|shmem))[^/]*\.so"
+)
 # These lie between a program and the watcher, wherever they are installed.
 _BETWEEN = re.compile(
-    r"/(watcher\.so|lib(cuda|cudart|cupti|c|stdc\+\+|ffi)\.so|(lib)?python)[^/]*$"
+    r"/((watcher|lib(cuda|cudart|cupti|c|stdc\+\+|ffi))\.so|(lib)?python([0-9]|$))[^/]*$"
 )
 # Code that the compiler puts into a program, from headers or for a kernel's launch.
 _COMPILERS_FILE = re.compile(
@@ -46,14 +50,21 @@ def _is_own(module: str) -> bool:
 
 def place_of(event: Event, sources: Sources, api: Collection[str]) -> Place:
     """The innermost own frame, with a line if any has one. `api` tells a static cudart."""
-    native, python = list(_native(event, sources, api)), list(_python(event))
+    with_headers, python = list(_native(event, sources, api)), list(_python(event))
+    native = [place for place in with_headers if not _COMPILERS_FILE.search(place.file)]
     choices = (
         *(place for place in (*native, *python) if place.is_own and place.line),
         *(place for place in native if place.is_own),
         *python,
         *native,
+        *with_headers,
     )
     return next(iter(choices), Place())
+
+
+def caller_of(event: Event, sources: Sources, api: Collection[str]) -> Place:
+    """The code that made the call itself, be it the user's or a library's."""
+    return next(_native(event, sources, api), Place())
 
 
 def first_call(event: Event, sources: Sources, api: Collection[str]) -> str:
@@ -84,7 +95,7 @@ def _native(event: Event, sources: Sources, api: Collection[str]) -> Iterator[Pl
             is_kernel = stub and (outer or name.rpartition("::")[2] in stub)
             is_stub = "__device_stub_" in source.function or source.file.endswith(".stub.c")
             stub = source.function * is_stub
-            compilers = _COMPILERS_FILE.search(source.file) or _COMPILERS_FUNCTION.search(name)
+            compilers = _COMPILERS_FUNCTION.search(name)
             if not (is_stub or is_kernel or compilers or function_name(name) in api):
                 file = os.path.normpath(source.file) if source.line else module
                 yield Place(file, source.line, name, _is_own(module))

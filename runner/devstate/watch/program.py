@@ -1,19 +1,23 @@
 """Runs the watched program as if nothing stood between it and whoever started it."""
 
+import contextlib
+import errno
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from devstate.model.ending import Ending, Stop
 from devstate.model.errors import BadInput
-from devstate.system import cuda_libraries
+from devstate.system import cuda_libraries, surroundings
 from devstate.system.installation import Installation
 from devstate.system.orphans import end_with_parent
 from devstate.system.target import Target, environment_for
+from devstate.watch.witness import Witness
 
 WATCHER = "watcher.so"
 INJECTION = "CUDA_INJECTION64_PATH"
@@ -22,8 +26,6 @@ PASSED_ON = signal.valid_signals() - {
     *(signal.SIGKILL, signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU),
     *(signal.SIGCONT, signal.SIGCHLD),
 }
-# As a signal's si_code: it came from the terminal, and so went to the program too.
-FROM_KERNEL = 0x80
 
 
 def why_impossible(installation: Installation) -> str:
@@ -34,8 +36,18 @@ def why_impossible(installation: Installation) -> str:
     return ""
 
 
+def inherited() -> dict[str, str]:
+    """The environment that `watch` was given. In the C locale, Python has since set LC_CTYPE."""
+    try:
+        entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+    except OSError:
+        return dict(os.environ)
+    settings = {name: value for name, value in os.environ.items() if name != "LC_CTYPE"}
+    return settings | dict(each.split("=", 1) for each in entries if each.startswith("LC_CTYPE="))
+
+
 def environment(installation: Installation, trace: Path, simulate: int) -> dict[str, str]:
-    settings = dict(os.environ)
+    settings = inherited()
     if simulate:
         settings = environment_for(Target(simulate=simulate), installation, settings)
         # By name, since this variable cannot hold a path with a space.
@@ -55,24 +67,43 @@ def run(command: Sequence[str], settings: Mapping[str, str]) -> Ending:
     """Signals stay blocked afterwards, so that a late one does not cost the report."""
     awaited = PASSED_ON | {signal.SIGCHLD}
     # While it is ignored, a child's exit code is lost.
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    on_child_before = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     blocked_before = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
 
     def in_child() -> None:
         end_with_parent(signal.SIGKILL)
+        signal.signal(signal.SIGCHLD, on_child_before)
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked_before)
+        # `watch` has given itself stand-ins for those that were closed.
+        for number, stream in enumerate((sys.__stdin__, sys.__stdout__, sys.__stderr__)):
+            if stream is None:
+                os.close(number)
 
-    try:
-        child = subprocess.Popen(command, env=settings, close_fds=False, preexec_fn=in_child)
-    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
-        raise BadInput(f"cannot run {command[0]}: {error.strerror}") from None
-    while (status := child.poll()) is None:
-        sent = signal.sigwaitinfo(awaited)
-        # A hang-up goes to the session's leader alone.
-        has_it = sent.si_code == FROM_KERNEL and sent.si_signo != signal.SIGHUP
-        if sent.si_signo in PASSED_ON and not has_it and sent.si_pid != child.pid:
-            child.send_signal(sent.si_signo)
+    with contextlib.closing(Witness()) as witness:
+        child = _start(command, settings, in_child)
+        while (status := child.poll()) is None:
+            sent = signal.sigwaitinfo(awaited)
+            if sent.si_signo not in PASSED_ON:
+                continue
+            # The terminal signals the whole group, which the program may have left.
+            has_it = witness.got(sent.si_signo) and os.getpgid(child.pid) == os.getpgrp()
+            if not has_it and sent.si_pid != child.pid:
+                child.send_signal(sent.si_signo)
     return Ending(Stop.SIGNAL, -status) if status < 0 else Ending(Stop.EXIT, status)
+
+
+def _start(
+    command: Sequence[str], settings: Mapping[str, str], in_child: Callable[[], None]
+) -> "subprocess.Popen[bytes]":
+    try:
+        return subprocess.Popen(command, env=settings, close_fds=False, preexec_fn=in_child)
+    except OSError as error:
+        # As in a shell, a file that is no program and has no #! line is a shell script.
+        if error.errno == errno.ENOEXEC and (script := shutil.which(command[0])):
+            return _start(["/bin/sh", script, *command[1:]], settings, in_child)
+        if surroundings.shortage(error):
+            raise
+        raise BadInput(f"cannot run {command[0]}: {error.strerror}") from None
 
 
 def end_like(ending: Ending) -> int:

@@ -1,10 +1,10 @@
 """Asks addr2line for the functions and lines in a trace's stacks."""
 
+import os
 import re
 import shutil
 import subprocess
 from collections.abc import Iterable
-from pathlib import Path
 
 from devstate.watch.places import module_of, needs_source
 from devstate.watch.trace import Event, Source, Sources
@@ -20,7 +20,8 @@ def sources_of(events: Iterable[Event]) -> Sources:
         by_module.setdefault(module_of(frame), {})[frame] = None
     found: dict[str, tuple[Source, ...]] = {}
     for module, frames in by_module.items() if shutil.which("addr2line") else ():
-        if needs_source(module) and Path(module).is_absolute() and Path(module).is_file():
+        # Path.is_file raises for a name that is too long or a folder that is closed.
+        if needs_source(module) and module.startswith("/") and os.path.isfile(module):  # noqa: PTH113
             answers = subprocess.run(
                 [
                     "addr2line",

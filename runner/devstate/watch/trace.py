@@ -22,6 +22,7 @@ import functools
 import json
 import os
 import re
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -29,6 +30,7 @@ from pathlib import Path
 
 from devstate.model import schema, storage
 from devstate.model.errors import BadInput, NoAnswer
+from devstate.model.masks import HIDING
 
 FORMAT = "devstate-trace"
 _VARIANT = re.compile(r"^_+|(_ptsz|_ptds|_v[0-9]+)+$")
@@ -104,6 +106,8 @@ Sources = Mapping[str, tuple[Source, ...]]
 class Closing:
     ending: str
     sources: Sources = field(default_factory=dict)
+    # What `watch` knows that the events lack.
+    gaps: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -151,23 +155,28 @@ class Trace:
         return frozenset(used and used | {"cuInit"})
 
     @property
+    def with_gpus(self) -> list[Process]:
+        """With no GPU in sight CUPTI does not start, and there is no device state to watch."""
+        return [each for each in self.processes if each.origin.mask not in (*HIDING, "-1")]
+
+    @property
     def gaps(self) -> list[str]:
         """Why the trace may lack something. With any, it must not count as clean."""
         if self.header.blind:
             return [f"the program was not watched: {self.header.blind}"]
-        # With no GPU in sight CUPTI does not start, and there is no device state to watch.
-        seeing = [p for p in self.processes if p.origin.mask not in ("", "-1", "NoDevFiles")]
         gaps = [
             f"process {event.pid} was not watched: {event.reason}"
-            for process in seeing
+            for process in self.with_gpus
             for event in process.of(Kind.BLIND)
         ]
-        if not seeing:
+        if not self.with_gpus:
             gaps.append(
                 "no process was seen to start CUDA on a GPU; one that does has to inherit"
                 " CUDA_INJECTION64_PATH and DEVSTATE_TRACE"
             )
-        return gaps + ["watch was killed before the program had ended"] * (self.closing is None)
+        if self.closing is None:
+            return [*gaps, "watch was killed before the program had ended"]
+        return [*gaps, *self.closing.gaps]
 
 
 def function_name(symbol: str) -> str:
@@ -196,6 +205,11 @@ def close(path: Path, closing: Closing) -> None:
             file.write(_line(schema.encode(closing)))
     except OSError as error:
         raise NoAnswer(f"cannot write {path}: {error.strerror}") from None
+
+
+def lacks_events(path: Path) -> bool:
+    """A watcher that cannot write sets the sticky bit, which needs no space and no descriptor."""
+    return bool(path.stat().st_mode & stat.S_ISVTX)
 
 
 def _with_text(event: Event) -> Event:
