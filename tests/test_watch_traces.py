@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import gzip
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from devstate.diff import comparison, relevance, samples
 from devstate.model.catalogue import Case
 from devstate.model.errors import BadInput, Exit
 from devstate.model.expectations import Expectations
-from devstate.report import diff_json, diff_words
+from devstate.report import diff_json, diff_markdown, diff_words
 from devstate.watch import findings, places, trace
 from devstate.watch.places import Place
 from devstate.watch.trace import Choice, Closing, Event, Header, Kind, Source, Trace
@@ -189,16 +190,20 @@ def test_the_place_is_past_a_static_runtime_and_what_nvcc_adds(frames):
     assert places.first_call(start, sources, {"cudaMalloc"}) == "cudaMalloc"
 
 
-def used_by(*calls):
+IDS = ("sweep.WithContext/cuMemAlloc", "a.Row/cudaFree", "a.Launches", "a.NamesNone")
+
+
+def used_by(call, ids=IDS, codes=None):
     def results(value):
-        ids = ("sweep.WithContext/cuMemAlloc", "a.Row/cudaFree", "a.Launches", "a.NamesNone")
         exports = observed("sweep.Exports/libcuda", {"cuOld_v2": value})
         return [exports, *(observed(id_, {"x": value}) for id_ in ids)]
 
     runs = run(*results("1")), run(*results("2"), on=node("595.1"))
     whole = comparison.of_runs([samples.of_run(r, str(id(r))) for r in runs], Expectations())
-    cases = {"a.Launches": Case("a.Launches", "", code="Launch(Nothing); cudaSetDevice(0);")}
-    return relevance.used_by(whole, traced(*(event(Kind.USED, call=c) for c in calls)), cases)
+    codes = {"a.Launches": "Launch(Nothing); cudaSetDevice(0);", **(codes or {})}
+    codes |= {f"sweep.WithContext/{name}": "" for name in ("cudaFree", "cudaSetDevice")}
+    cases = {id_: Case(id_, "", code=code) for id_, code in codes.items()}
+    return relevance.used_by(whole, traced(event(Kind.USED, call=call)), cases)
 
 
 @pytest.mark.parametrize(
@@ -219,6 +224,41 @@ def test_used_by_keeps_the_changes_in_what_was_called_and_those_in_no_function(c
         compared
     )
     assert len(json.loads(diff_json.render(compared, {}))["left_aside"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("id_", "code"),
+    [
+        ("a.Row/cudaFree_null", ""),
+        ("a.Row/cuInitWithBadFlags", "cudaSetDevice(0);"),
+        ("a.Row/cuBLAS", "cudaSetDevice(0);"),
+        ("a.Library", "cudaSetDevice(0); cublasCreate(&handle);"),
+        ("a.OnlyAnError", "Expect(cudaErrorIllegalAddress);"),
+        ("sweep.WithContext/cuGetProcAddress", ""),
+    ],
+)
+def test_used_by_keeps_a_change_that_the_trace_cannot_rule_out(id_, code):
+    assert [change.id for change in used_by("cudaFree", [id_], {id_: code}).changes] == [id_]
+
+
+def test_a_change_that_is_left_aside_keeps_its_hardware():
+    compared = used_by("cudaFree")
+    of_fleet = replace(compared, groups=(replace(compared.groups[0], hardware="8 x H100"),))
+    aside = json.loads(diff_json.render(of_fleet, {}))["left_aside"]
+    assert {change["hardware"] for change in aside} == {"8 x H100"}
+
+
+def test_the_recorded_page_does_not_claim_every_change_for_a_program():
+    compared = replace(used_by("cudaFree"), recorded=True)
+    assert "Every reading" not in diff_markdown.render(compared, {})
+
+
+def test_the_junit_report_may_be_a_stream_but_not_the_trace(devstate, tmp_path):
+    own = shutil.copy(STORED / "capture.jsonl", tmp_path / "trace")
+    words = ("diff", "--recorded", "--used-by", own, "--junit")
+
+    assert devstate(*words, own).returncode == Exit.BAD_INPUT
+    assert "<testsuites" in devstate(*words, "/dev/stdout").stdout
 
 
 def test_a_change_that_is_left_aside_still_fails():

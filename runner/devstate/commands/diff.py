@@ -1,6 +1,7 @@
 """`devstate diff`: what differs between runs, in a fleet, or between the recorded stacks."""
 
 import argparse
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -42,8 +43,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if report := arguments.junit:
-        if arguments.used_by:
-            storage.require_writable(report, [arguments.used_by])
+        if arguments.used_by and os.path.realpath(report) == os.path.realpath(arguments.used_by):
+            raise BadInput(f"{report}: is the trace, and cannot be the JUnit report")
         if fleet.is_run(report):
             raise BadInput(f"{report}: is a run or is named as one, and cannot be the JUnit report")
         # However this ends, an earlier report must not be taken for its own.

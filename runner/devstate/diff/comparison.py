@@ -25,6 +25,8 @@ class Group:
     hardware: str = ""
     # In a fleet, each node's runs before and after. With one folder, the usual run comes first.
     pairs: tuple[tuple[Sample, Sample], ...] = ()
+    # The changes in functions that the watched program did not call.
+    aside: tuple[Change, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,8 @@ class Comparison:
     nodes: tuple[Standing, ...] = ()
     # The nodes were compared with each other, since there are no earlier runs.
     one_folder: bool = False
-    # If a program was named, the changes in functions that it did not call.
-    aside: tuple[Change, ...] | None = None
+    # Only the changes that touch a watched program are shown.
+    of_program: bool = False
 
     @property
     def held_back(self) -> list[str]:
@@ -62,13 +64,17 @@ class Comparison:
         return [change for group in self.groups for change in group.changes]
 
     @property
+    def aside(self) -> list[Change]:
+        return [change for group in self.groups for change in group.aside]
+
+    @property
     def compared(self) -> int:
         return sum(group.compared for group in self.groups)
 
     @property
     def exit(self) -> Exit:
         odd = self.one_folder and any(each.verdict is NodeVerdict.DIFFERS for each in self.nodes)
-        fails = any(change.fails for change in (*self.changes, *(self.aside or ())))
+        fails = any(change.fails for change in (*self.changes, *self.aside))
         return verdict.exit_code(odd or fails, self.problems)
 
 

@@ -19,31 +19,37 @@ _CUDA_CALL = re.compile(r"_*cu(da)?[A-Z]\w+")
 
 def used_by(comparison: Comparison, trace: Trace, cases: Mapping[str, Case]) -> Comparison:
     """The other changes are left aside. They still count towards the exit code."""
+    api = trace.functions | {function_name(function_of(id_)) for id_ in cases}
     groups = []
-    aside: list[Change] = []
     for group in comparison.groups:
         kept: list[Change] = []
+        aside: list[Change] = []
         for change in group.changes:
-            (kept if _touches(change, trace.functions, cases) else aside).append(change)
-        groups.append(replace(group, changes=tuple(kept)))
+            names = {function_name(name) for name in _functions(change, cases, api)}
+            # A change that cannot be tied to any function may touch every program.
+            (kept if not names or names & trace.functions else aside).append(change)
+        groups.append(replace(group, changes=tuple(kept), aside=tuple(aside)))
     gaps: Sequence[str] = trace.gaps + ["it ran on simulated GPUs"] * trace.header.simulated
     warnings = (*comparison.warnings, *(f"the trace may lack calls: {gap}" for gap in gaps))
-    return replace(comparison, groups=tuple(groups), aside=tuple(aside), warnings=warnings)
+    return replace(comparison, groups=tuple(groups), of_program=True, warnings=warnings)
 
 
-def _touches(change: Change, used: Collection[str], cases: Mapping[str, Case]) -> bool:
-    """A change that cannot be tied to any function may touch every program."""
-    names = {function_name(name) for name in _functions(change, cases)}
-    return not names or any(name in used for name in names)
-
-
-def _functions(change: Change, cases: Mapping[str, Case]) -> Collection[str]:
+def _functions(change: Change, cases: Mapping[str, Case], api: Collection[str]) -> list[str]:
     """That of a table's row or of a lost export, or else all that the case calls."""
-    row = function_of(change.id) or JobId.parse(change.id).row
-    if _CUDA_CALL.fullmatch(row):
-        return [row]
-    if function_of(change.id):
+    if swept := function_of(change.id):
+        if _CUDA_CALL.fullmatch(swept):
+            return [swept]
         return [change.reading] * change.reading.isidentifier()
+    # As in `cudaFree_null`. A row with another name may call what its table's code does not show.
+    if row := JobId.parse(change.id).row.partition("_")[0]:
+        if row in api:
+            return [row]
+        if re.match(CALL, row):
+            return []
     code = case.code if (case := case_for(change.id, cases)) else ""
+    named = re.findall(CALL, code)
+    # A trace does not hold the calls to a library such as cuBLAS.
+    if not all(map(_CUDA_CALL.fullmatch, named)):
+        return []
     hidden = [name for helper, name in HELPERS.items() if re.search(helper, code)]
-    return [*filter(_CUDA_CALL.fullmatch, re.findall(CALL, code)), *hidden]
+    return [*(name for name in named if function_name(name) in api), *hidden]

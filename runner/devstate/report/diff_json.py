@@ -58,7 +58,9 @@ def render(comparison: Comparison, cases: Mapping[str, Case]) -> str:
             for change in group.changes
         ],
         "left_aside": [
-            _described(change, "", case_for(change.id, cases)) for change in comparison.aside or ()
+            _described(change, group.hardware, case_for(change.id, cases))
+            for group in comparison.groups
+            for change in group.aside
         ],
     }
     return json.dumps(storage.wrap(FORMAT, content), indent=1) + "\n"

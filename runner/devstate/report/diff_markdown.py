@@ -108,12 +108,13 @@ def _recorded(
     yield "# Differences between recorded stacks"
     if first := _table(["When", "What changes", "Case"], _highlights(group.changes, highlights)):
         yield from ("These matter most to a programmer:", first, "## All differences")
-    yield (
-        "Every reading that differs between the stacks in `expected/`, under the component and "
-        "the version that it follows. [Comparing runs](upgrade.md#review-a-change) says how "
-        "that is decided. This page is generated:"
-    )
-    yield f"```sh\n{REGENERATE}\n```"
+    if not comparison.of_program:
+        yield (
+            "Every reading that differs between the stacks in `expected/`, under the component and "
+            "the version that it follows. [Comparing runs](upgrade.md#review-a-change) says how "
+            "that is decided. This page is generated:"
+        )
+        yield f"```sh\n{REGENERATE}\n```"
     yield markdown_text(f"{len(group.samples)} stack(s): {words.totals(comparison)}.")
     yield _bullets(words.closing_lines(comparison))
     yield _table(

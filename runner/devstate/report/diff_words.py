@@ -220,7 +220,7 @@ def totals(comparison: Comparison) -> str:
         counts = Counter(different=counts.total())
     listed = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     simulated = " on SIMULATED GPUs" if comparison.simulated else ""
-    if comparison.aside is not None:
+    if comparison.of_program:
         listed = f"{listed or 'no differences'} in what the program calls, and"
         listed += f" {len(comparison.aside)} left aside"
         failing = sum(change.fails for change in comparison.aside)

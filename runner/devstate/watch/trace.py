@@ -33,6 +33,8 @@ from devstate.model.errors import BadInput, NoAnswer
 from devstate.model.masks import HIDING
 
 FORMAT = "devstate-trace"
+# The runtime makes these calls before the driver has loaded the watcher.
+_BEFORE_WATCHER = {"cuGetProcAddress", "cuDriverGetVersion", "cuInit"}
 _VARIANT = re.compile(r"^_+|(_ptsz|_ptds|_v[0-9]+)+$")
 
 
@@ -152,7 +154,7 @@ class Trace:
     def functions(self) -> frozenset[str]:
         """Those that the program called, or that the runtime called for it."""
         used = {function_name(event.call) for event in self.events if event.event is Kind.USED}
-        return frozenset(used and used | {"cuInit"})
+        return frozenset(used and used | _BEFORE_WATCHER)
 
     @property
     def with_gpus(self) -> list[Process]:
