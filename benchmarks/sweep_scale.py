@@ -13,7 +13,7 @@ sys.path[:0] = [str(ROOT / "runner"), str(ROOT / "tests")]
 
 from devstate.accept import fold  # noqa: E402
 from devstate.diff import comparison, samples  # noqa: E402
-from devstate.judge import Standard, judge  # noqa: E402
+from devstate.judge import Criteria, judge  # noqa: E402
 from devstate.model import catalogue, expectations, storage  # noqa: E402
 from devstate.model.ids import SWEEP  # noqa: E402
 
@@ -44,10 +44,10 @@ def measure(folder: Path, functions: int) -> None:
         shipped = expectations.load(folder, deferred=[SWEEP])
     with timed("read the sweep's expectations"):
         len(shipped.cases)
-    run, standard = made_up.swept(functions), Standard(shipped)
+    run, criteria = made_up.swept(functions), Criteria(shipped)
     with timed(f"judge {len(run.results)} rows"):
         for result in run.results.values():
-            judge(result, run.node.stack_of(result), standard)
+            judge(result, run.node.stack_of(result), criteria)
     with timed("compare the recorded stacks"):
         comparison.of_stacks(samples.of_expectations(shipped, cases))
 

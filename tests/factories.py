@@ -1,5 +1,7 @@
 """Made-up nodes, results and runs for tests."""
 
+import codecs
+import gzip
 import signal
 from dataclasses import replace
 
@@ -9,6 +11,16 @@ from devstate.model.results import AS_DOCUMENTED, COMPLETED, OUTCOME, Result, St
 from devstate.model.stack import CAPABILITY_MAJOR, CAPABILITY_MINOR, COMPUTE_MODE, Gpu, Node
 from devstate.model.unusable import Busy, Occupancy
 from devstate.record import Header, Recorder, Run
+
+# What an editor or a transfer may do to a stored file.
+WAYS_TO_SAVE = {
+    "BOM": lambda data: codecs.BOM_UTF8 + data,
+    "CRLF": lambda data: data.replace(b"\n", b"\r\n"),
+    "blank lines": lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
+    "no last line end": lambda data: data.rstrip(),
+    "UTF-16": lambda data: data.decode().encode("utf-16"),
+    "gzip": gzip.compress,
+}
 
 
 def gpu(number=0, model="Test GPU T1", capability=(9, 0), **fields):

@@ -10,7 +10,7 @@ import pytest
 
 from devstate.accept import fold
 from devstate.interpret import broken
-from devstate.judge import Standard, judge
+from devstate.judge import Criteria, judge
 from devstate.model import catalogue, expectations, storage
 from devstate.model.errors import BadInput
 from devstate.model.expectations import Expectations, files_of
@@ -108,7 +108,7 @@ def test_a_narrow_selection_is_the_same_stack(unloaded):
         accepted(narrow, first)
     second = accepted(narrow, first, "why")
     assert second.stacks == first.stacks
-    assert judge(TWO, whole.stack(), Standard(second)).verdict.value == "known"
+    assert judge(TWO, whole.stack(), Criteria(second)).verdict.value == "known"
 
 
 def test_stacks_that_differ_in_any_fact_get_names_of_their_own():

@@ -12,7 +12,7 @@ from devstate.check import reruns
 from devstate.check.triage import Triage
 from devstate.diff import comparison, fleet, samples
 from devstate.interpret import interpret
-from devstate.judge import Standard, Verdict, judge
+from devstate.judge import Criteria, Verdict, judge
 from devstate.model import expectations
 from devstate.model.catalogue import Case
 from devstate.model.costs import MIB, Cost, Unit
@@ -32,9 +32,9 @@ def costing(amount, unit=Unit.TIME):
     return observed(ID, {}, costs={"step": Cost(unit, amount)})
 
 
-def judged(before, now, on=None, **standard):
+def judged(before, now, on=None, **criteria):
     on = on or node()
-    return judge(now, on.stack(), Standard(baseline=run(before), **standard), on.name)
+    return judge(now, on.stack(), Criteria(baseline=run(before), **criteria), on.name)
 
 
 @pytest.mark.parametrize(

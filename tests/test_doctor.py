@@ -95,8 +95,8 @@ def test_the_files_count_as_cuinit_left_them(installation, monkeypatch):
     monkeypatch.setattr(host, "inspect", lambda: Host(files, frozenset(modules)))
     monkeypatch.setattr(survey, "driver", start_driver)
     monkeypatch.setattr(survey, "rest", lambda executor, *_, **__: executor.node)
-    findings = examination.examine(Launcher(installation), Target(), share=False, seconds=60)
-    (problem,) = examination.problems(findings, share=False)
+    examined = examination.examine(Launcher(installation), Target(), share=False, seconds=60)
+    (problem,) = examination.problems(examined, share=False)
     assert "(3). Perhaps HMM fails to start" in problem
 
 
@@ -104,8 +104,8 @@ def test_a_read_that_never_returns_does_not_hold_up_the_answer(installation, mon
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr(host, "inspect", threading.Event().wait)
     monkeypatch.setattr(examination, "GRACE", 0)
-    findings = examination.examine(Launcher(installation), Target(), share=False, seconds=0.05)
-    assert examination.problems(findings, share=False) == [
+    examined = examination.examine(Launcher(installation), Target(), share=False, seconds=0.05)
+    assert examination.problems(examined, share=False) == [
         "the deadline passed, with no answer yet about the node's files"
     ]
 

@@ -1,6 +1,5 @@
 """Run files and expectation files: round trips, version 1 as stored, and damaged files."""
 
-import codecs
 import gzip
 import os
 import shutil
@@ -17,7 +16,7 @@ from devstate.model.ending import Ending, Stop
 from devstate.model.errors import BadInput
 from devstate.model.expectations import Expectations, Record, files_of
 from devstate.model.results import OUTCOME, Result, Scope, State, Violation
-from factories import gpu, kept, node, not_run, observed, run, violated, write_run
+from factories import WAYS_TO_SAVE, gpu, kept, node, not_run, observed, run, violated, write_run
 
 V1 = Path(__file__).parent / "formats" / "v1"
 RUN = run(
@@ -107,18 +106,7 @@ def read_both(stored):
     return record.read(stored / "run.jsonl"), expectations.load(stored / "expected")
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        lambda data: codecs.BOM_UTF8 + data,
-        lambda data: data.replace(b"\n", b"\r\n"),
-        lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
-        lambda data: data.rstrip(),
-        lambda data: data.decode().encode("utf-16"),
-        gzip.compress,
-    ],
-    ids=["BOM", "CRLF", "blank lines", "no last line end", "UTF-16", "gzip"],
-)
+@pytest.mark.parametrize("saved", WAYS_TO_SAVE.values(), ids=WAYS_TO_SAVE)
 def test_files_read_as_usual_however_they_were_saved(stored, saved):
     for file in stored.rglob("*.json*"):
         file.write_bytes(saved(file.read_bytes()))

@@ -9,7 +9,7 @@ import pytest
 from devstate import record
 from devstate.accept import fold
 from devstate.diff import comparison, samples
-from devstate.judge import Standard, Verdict, judge
+from devstate.judge import Criteria, Verdict, judge
 from devstate.model import catalogue
 from devstate.model.expectations import Expectations
 from devstate.model.results import SIGNATURE
@@ -98,8 +98,8 @@ def test_a_row_is_compared_only_within_one_version(version, verdict):
     shipped, _ = fold(before, before.results.values(), Expectations(), None, "")
     pair = [samples.of_run(before, "a"), samples.of_run(run(now), "b")]
 
-    for standard in (Standard(shipped), Standard(baseline=before)):
-        judgement = judge(now, node().stack(), standard)
+    for criteria in (Criteria(shipped), Criteria(baseline=before)):
+        judgement = judge(now, node().stack(), criteria)
         assert (judgement.verdict, judgement.fails) == (verdict, verdict is Verdict.CHANGED)
         assert ("another version" in judgement.note) == (verdict is Verdict.NEW)
     changes = comparison.of_runs(pair, Expectations()).changes

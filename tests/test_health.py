@@ -198,10 +198,10 @@ def test_trouble_of_the_whole_node(rig, arguments, node, verdict, cause):
 )
 def test_only_what_a_sound_gpu_cannot_do_is_a_fault(failure, mode, verdict):
     node = Node(gpus=(Gpu(attributes={str(COMPUTE_MODE): mode}),))
-    finding = blame.of_failure(failure, node, None)
-    assert finding.verdict is verdict
-    assert failure.call in finding.cause
-    assert finding.next_step
+    condition = blame.of_failure(failure, node, None)
+    assert condition.verdict is verdict
+    assert failure.call in condition.cause
+    assert condition.next_step
 
 
 def test_it_loads_none_of_the_slow_packages(rig):

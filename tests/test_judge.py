@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from devstate.judge import BASELINE, Standard, judge
+from devstate.judge import BASELINE, Criteria, judge
 from devstate.model.expectations import Expectations, Record
 from devstate.model.modes import Mode
 from devstate.model.results import OUTCOME, Result, Scope, State
@@ -34,9 +34,9 @@ def recorded(result, reason="", on=HERE):
     return Expectations({"s": on.stack()}, {result.id: {"s": Record(result.readings, reason)}})
 
 
-def verdict(result, shipped=None, on=HERE, **standard):
+def verdict(result, shipped=None, on=HERE, **criteria):
     """The verdict, with "!" if it fails the run."""
-    judgement = judge(result, on.stack(), Standard(shipped or Expectations(), **standard))
+    judgement = judge(result, on.stack(), Criteria(shipped or Expectations(), **criteria))
     return judgement.verdict.value + "!" * judgement.fails
 
 
@@ -83,7 +83,7 @@ def test_verdicts(result, shipped, plain, strict):
 
 
 def test_a_change_carries_both_values():
-    judgement = judge(TWO, HERE.stack(), Standard(recorded(ONE)))
+    judgement = judge(TWO, HERE.stack(), Criteria(recorded(ONE)))
     assert judgement.differences == (Difference("x", "observed", "1", "2"),)
     assert (judgement.against, judgement.compared) == ("s", 1)
 
@@ -103,8 +103,8 @@ def test_hardware_facts_compare_only_within_a_model():
     old, new = (observed(ID, {"SMs [hardware]": count}) for count in ("132", "114"))
     assert verdict(new, recorded(old)) == "changed!"
     assert verdict(reading(new, x="1"), recorded(reading(old, x="1")), OTHER_MODEL) == "pass"
-    for standard in (Standard(recorded(old), strict=True), Standard(baseline=run(old))):
-        judgement = judge(new, OTHER_MODEL.stack(), standard)
+    for criteria in (Criteria(recorded(old), strict=True), Criteria(baseline=run(old))):
+        judgement = judge(new, OTHER_MODEL.stack(), criteria)
         assert (judgement.verdict.value, judgement.fails, judgement.compared) == ("new", False, 0)
 
 
@@ -229,7 +229,7 @@ def test_only_the_user_excuses_a_difference_from_their_baseline():
     assert verdict(TWO, own=recorded(TWO, "why"), baseline=run(ONE)) == "known"
     assert verdict(TWO, own=recorded(TWO), baseline=run(ONE)) == "known"
     assert verdict(TWO, own=recorded(TWO, on=node("535.1")), baseline=run(ONE)) == "changed!"
-    assert judge(TWO, HERE.stack(), Standard(baseline=run(ONE))).against == BASELINE
+    assert judge(TWO, HERE.stack(), Criteria(baseline=run(ONE))).against == BASELINE
 
 
 def test_the_users_folder_lies_over_the_shipped_one():
@@ -237,7 +237,7 @@ def test_the_users_folder_lies_over_the_shipped_one():
     assert verdict(TWO, recorded(ONE), own=own) == "pass"
     assert verdict(ONE, recorded(ONE), own=own) == "changed!"
     assert verdict(ONE, recorded(ONE), own=recorded(kept("a.Other"))) == "pass"
-    assert judge(ONE, HERE.stack(), Standard(recorded(ONE), own)).against == "your s"
+    assert judge(ONE, HERE.stack(), Criteria(recorded(ONE), own)).against == "your s"
 
 
 def test_the_users_record_of_other_hardware_hides_no_change():

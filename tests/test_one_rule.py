@@ -17,7 +17,7 @@ from devstate.check.options import Options
 from devstate.check.session import Session
 from devstate.diff import comparison, fleet, samples
 from devstate.execute import Executor
-from devstate.judge import Standard
+from devstate.judge import Criteria
 from devstate.model.costs import Cost, Unit
 from devstate.model.errors import BadInput
 from devstate.model.expectations import Expectations
@@ -71,9 +71,9 @@ def pairs(draw):
 def as_check(before, after, known, strict):
     verdict.require_baseline(before, "before")
     problems = after.header.problems
-    standard = Standard(own=known, baseline=before, strict=strict, node_has_problem=bool(problems))
+    criteria = Criteria(own=known, baseline=before, strict=strict, node_has_problem=bool(problems))
     options = Options(gpus=after.header.gpus_wanted)
-    session = Session(options, Executor(None, after.node), standard, {}, problems)
+    session = Session(options, Executor(None, after.node), criteria, {}, problems)
     # A check has a job for each case of the baseline, even one that no longer exists.
     gone = [not_run(r.id, GONE) for r in before.results.values() if r.ran and after.complete]
     results = {**{result.id: result for result in gone}, **after.results}

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from devstate.check.conclusion import conclude
 from devstate.check.options import Options
 from devstate.check.session import Session
-from devstate.judge import Standard
+from devstate.judge import Criteria
 from devstate.model.catalogue import Case, Needs
 from devstate.model.expectations import Expectations, Record
 from devstate.model.results import Result, Scope, State
@@ -27,11 +27,11 @@ SHIPPED = Expectations({"s": node().stack()}, {"a.B": {"s": Record(SAME.readings
 MARKUP = '[red]<b a="1">&amp; *x* _y_ `z` ~~w~~ | ![i](u) :smile: ]]> \\ \x1b[2J\0\n# h\udc80'
 
 
-def concluded(*results, on=None, missing=(), problems=(), gpus=1, **standard):
+def concluded(*results, on=None, missing=(), problems=(), gpus=1, **criteria):
     ids = [*(result.id for result in results), *missing]
     jobs = {i: Job(Case(i, "The claim.", Needs(gpus=int(i != ON_HOST.id)))) for i in ids}
     executor = SimpleNamespace(node=on or node())
-    session = Session(Options(gpus=gpus), executor, Standard(SHIPPED, **standard), jobs, problems)
+    session = Session(Options(gpus=gpus), executor, Criteria(SHIPPED, **criteria), jobs, problems)
     return session, conclude(session, jobs, results)
 
 

@@ -15,7 +15,7 @@ from devstate.check.options import Options
 from devstate.check.session import Session
 from devstate.commands import matrix
 from devstate.diff import comparison, fleet, samples
-from devstate.judge import Standard
+from devstate.judge import Criteria
 from devstate.model import catalogue
 from devstate.model.catalogue import Case
 from devstate.model.errors import Exit
@@ -56,10 +56,10 @@ SAID = [
 ]
 
 
-def checked(after, **standard):
-    standard = standard or {"shipped": recorded(BEFORE)}
+def checked(after, **criteria):
+    criteria = criteria or {"shipped": recorded(BEFORE)}
     jobs = {id_: Job(Case(id_, "The claim.")) for id_ in after.results}
-    session = Session(Options(), SimpleNamespace(node=after.node), Standard(**standard), jobs, ())
+    session = Session(Options(), SimpleNamespace(node=after.node), Criteria(**criteria), jobs, ())
     return session, conclude(session, jobs, after.results.values()), "devstate"
 
 
@@ -150,7 +150,7 @@ def broken(id_):
 
 
 @pytest.mark.parametrize(
-    ("result", "standard", "word"),
+    ("result", "criteria", "word"),
     [
         (lambda r: r, {"strict": False}, "841 new"),
         (lambda r: not_run(r.id, f"needs {r.id[-3:]}"), {"strict": False}, "other reasons"),
@@ -159,8 +159,8 @@ def broken(id_):
         (lambda r: replace(r, rerun={**r.readings, "result": r.id}), {"baseline": BEFORE}, "FLAKY"),
     ],
 )
-def test_what_befalls_every_row_still_takes_one_screen(capsys, result, standard, word):
-    check = checked(run(*map(result, BEFORE.results.values())), **standard)
+def test_what_befalls_every_row_still_takes_one_screen(capsys, result, criteria, word):
+    check = checked(run(*map(result, BEFORE.results.values())), **criteria)
     terminal.show(*check)
     for report in (capsys.readouterr().out, markdown.render(*check)):
         assert word in report and len(list(filter(None, report.splitlines()))) <= 40

@@ -8,7 +8,7 @@ import pytest
 
 from devstate import verdict
 from devstate.diff import comparison, fleet, samples
-from devstate.judge import Standard, judge
+from devstate.judge import Criteria, judge
 from devstate.model import catalogue, expectations, storage
 from devstate.model.errors import BadInput
 from devstate.model.expectations import Expectations, files_of
@@ -22,8 +22,8 @@ OLD, NEW = node("580.1"), node("595.1")
 OTHER_ARCHITECTURE = node(gpus=(gpu(model="Test GPU T3", capability=(8, 0)),))
 
 
-def judged(result, on=OLD, **standard):
-    return judge(result, on.stack(), Standard(**standard))
+def judged(result, on=OLD, **criteria):
+    return judge(result, on.stack(), Criteria(**criteria))
 
 
 def said(judgement):
@@ -128,11 +128,11 @@ def test_another_prototype_is_new_and_nothing_else_is_compared(result, strict):
     steady, other = row("WithContext/cuB"), row(ROW, result, "0badcafe")
     before = run(row(ROW), steady, on=OLD)
 
-    for standard in ({"shipped": recorded(before)}, {"baseline": before}):
-        judgement = judged(other, strict=strict, **standard)
+    for criteria in ({"shipped": recorded(before)}, {"baseline": before}):
+        judgement = judged(other, strict=strict, **criteria)
         assert said(judgement) == ("new" + "!" * strict, [SIGNATURE])
         assert (judgement.compared, judgement.is_surprising) == (0, strict)
-        assert judged(steady, **standard).compared == 1
+        assert judged(steady, **criteria).compared == 1
     for found in diffs(before, run(other, steady, on=NEW), strict):
         assert [(c.reading, c.kind, c.fails) for c in found.changes] == [(SIGNATURE, "new", strict)]
         assert (found.exit, found.compared) == (strict, 1)
@@ -159,9 +159,9 @@ def test_a_later_run_is_held_to_the_first_with_its_prototype():
 def test_an_inventory_may_grow_and_may_not_shrink():
     before = run(exports("ab"), on=OLD)
 
-    for standard in ({"shipped": recorded(before)}, {"baseline": before}):
-        assert said(judged(exports("abc"), NEW, strict=True, **standard)) == ("new", ["c"])
-        assert said(judged(exports("ac"), NEW, **standard)) == ("changed!", ["c"])
+    for criteria in ({"shipped": recorded(before)}, {"baseline": before}):
+        assert said(judged(exports("abc"), NEW, strict=True, **criteria)) == ("new", ["c"])
+        assert said(judged(exports("ac"), NEW, **criteria)) == ("changed!", ["c"])
     for found in diffs(before, run(exports("ac"), on=NEW)):
         changes = [(change.reading, change.kind, change.fails) for change in found.changes]
         assert changes == [("b", "observed", True), ("c", "new", False)]

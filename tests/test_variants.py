@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from devstate import plan, record
-from devstate.judge import Standard, Verdict, judge
+from devstate.judge import Criteria, Verdict, judge
 from devstate.model import catalogue, variants
 from devstate.model.errors import BadInput
 from devstate.model.expectations import Expectations, Record
@@ -88,7 +88,7 @@ def test_a_variant_is_not_held_to_the_record_of_its_case(repeat, verdict):
     stack, before = node().stack(), observed("a.B", {"x": "1"})
     shipped = Expectations({"s": stack}, {"a.B": {"s": Record(before.all_readings)}})
 
-    assert judge(observed(f"a.B{repeat}", {"x": "2"}), stack, Standard(shipped)).verdict is verdict
+    assert judge(observed(f"a.B{repeat}", {"x": "2"}), stack, Criteria(shipped)).verdict is verdict
 
 
 def test_a_variant_that_is_not_built_is_not_run_for_each_row(tmp_path):

@@ -1,8 +1,6 @@
 """Traces, and what is read from them. Those in formats/trace-v1 were written on a real GPU."""
 
-import codecs
 import contextlib
-import gzip
 import json
 import shutil
 from dataclasses import replace
@@ -21,7 +19,7 @@ from devstate.report import diff_json, diff_markdown, diff_words
 from devstate.watch import findings, places, trace
 from devstate.watch.places import Place
 from devstate.watch.trace import Choice, Closing, Event, Header, Kind, Source, Trace
-from factories import node, observed, run
+from factories import WAYS_TO_SAVE, node, observed, run
 from watch_twins import found_in
 
 STORED = Path(__file__).parent / "formats/trace-v1"
@@ -60,17 +58,7 @@ def test_a_trace_from_a_real_gpu_opens_with_its_findings(capsys, name, found):
     assert (code, found_in(capsys.readouterr().out)) == (len(found), found)
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        lambda data: codecs.BOM_UTF8 + data,
-        lambda data: data.replace(b"\n", b"\r\n"),
-        lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
-        lambda data: data.rstrip(),
-        lambda data: data.decode().encode("utf-16"),
-        gzip.compress,
-    ],
-)
+@pytest.mark.parametrize("saved", WAYS_TO_SAVE.values(), ids=WAYS_TO_SAVE)
 def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, saved):
     (tmp_path / "a").write_bytes(saved((STORED / "capture.jsonl").read_bytes()))
     assert trace.read(tmp_path / "a") == trace.read(STORED / "capture.jsonl")

@@ -26,7 +26,7 @@ COMMANDS = {
     "doctor": "show what is loaded, and why CUDA does not start",
     "watch": "run your own program, and report what it does to device state",
     "matrix": "check under several drivers and runtimes",
-    "fetch": "download runtimes, drivers and toolkits for matrix",
+    "fetch": "download runtimes and drivers for matrix",
     "diff": "show what differs between runs, and which component it follows",
     "explain": "look up an error, a function, a symptom or a case",
     "repro": "print a standalone program for a case",
@@ -123,7 +123,7 @@ def _explained(error: BaseException) -> tuple[Exit, str]:
     if isinstance(error, DevstateError):
         return Exit.FAULT, f"devstate: {error}"
     trace = "".join(traceback.format_exception(error))
-    return Exit.FAULT, f"{trace}devstate: this is a fault in devstate itself"
+    return Exit.FAULT, f"{trace}devstate: this is a bug in devstate itself"
 
 
 def _drop_unwritable_output() -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from devstate.discover import MASK
 from devstate.model.catalogue import Case
 from devstate.model.modes import opencl_settings
 from devstate.model.results import Scope
@@ -35,7 +36,7 @@ def invocation_of(job: Job, uuids: Sequence[str], inherited: Mapping[str, str]) 
         variables["LD_PRELOAD"] = None
     if needs.device_order is not None:
         variables["CUDA_DEVICE_ORDER"] = needs.device_order or None
-    variables["CUDA_VISIBLE_DEVICES"] = job.mask
+    variables[MASK] = job.mask
     # Under no devices a case still asks for its GPUs, so that it is refused and not idle.
     variables[GIVEN_GPUS] = ",".join([uuid or "?" for uuid in uuids] or "?" * needs.gpus)
     if case.program.is_script:

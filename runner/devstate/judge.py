@@ -1,4 +1,4 @@
-"""Gives each result its verdict. Pure: a result and a standard go in, a judgement comes out."""
+"""Gives each result its verdict. Pure: a result and criteria go in, a judgement comes out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -76,7 +76,7 @@ class Judgement:
 
 
 @dataclass(frozen=True)
-class Standard:
+class Criteria:
     """What results are judged by."""
 
     shipped: Expectations = field(default_factory=Expectations)
@@ -98,16 +98,16 @@ def other_signature(job_id: str) -> str:
     return "ran with another version, so nothing is compared"
 
 
-def judge(result: Result, stack: Stack, standard: Standard, node_name: str = "") -> Judgement:
-    baseline = standard.baseline
+def judge(result: Result, stack: Stack, criteria: Criteria, node_name: str = "") -> Judgement:
+    baseline = criteria.baseline
     if baseline and (before := baseline.results.get(result.id)) and before.ran:
         before_stack, same_node = baseline.node.stack_of(before), baseline.node.name == node_name
-        return against_earlier(result, stack, before, before_stack, standard, same_node)
+        return against_earlier(result, stack, before, before_stack, criteria, same_node)
     if result.state is State.NOT_RUN:
         return Judgement(result, Verdict.NOT_RUN, note=result.reason)
     if result.rerun is not None:
-        return _flaky(result, result.rerun, standard.strict)
-    return _against_records(result, stack, standard)
+        return _flaky(result, result.rerun, criteria.strict)
+    return _against_records(result, stack, criteria)
 
 
 def against_earlier(
@@ -115,11 +115,11 @@ def against_earlier(
     stack: Stack,
     before: Result,
     before_stack: Stack,
-    standard: Standard,
+    criteria: Criteria,
     same_node: bool = False,
 ) -> Judgement:
     """Costs count only on the same node and GPU model, and nothing accepted excuses one."""
-    judgement = _by_readings(result, stack, before, before_stack, standard)
+    judgement = _by_readings(result, stack, before, before_stack, criteria)
     comparable = same_node and before_stack.gpu == stack.gpu and result.ran
     names = over_limit(before.costs, result.costs) if comparable else []
     if not names or (judgement.verdict is Verdict.FLAKY and judgement.fails):
@@ -132,11 +132,11 @@ def against_earlier(
 
 
 def _by_readings(
-    result: Result, stack: Stack, before: Result, before_stack: Stack, standard: Standard
+    result: Result, stack: Stack, before: Result, before_stack: Stack, criteria: Criteria
 ) -> Judgement:
     """What read the same before does not fail now. Whatever else differs does."""
     if result.state is State.NOT_RUN:
-        return _lost(result, stack, before, standard)
+        return _lost(result, stack, before, criteria)
     # A case that was flaky before showed two sets of readings, and neither is a change.
     showings = [before.readings, *([before.rerun] if before.rerun else [])]
     same_model = before_stack.gpu == stack.gpu
@@ -150,27 +150,27 @@ def _by_readings(
     if result.rerun is not None:
         other, unlike, _ = closest(replace(result, readings=result.rerun))
         if differences or unlike or other is expected:
-            return _flaky(result, result.rerun, standard.strict)
+            return _flaky(result, result.rerun, criteria.strict)
         return _as_before(judgement, "flaky")
     if differences and (
-        why := excuse(standard.own, result, stack, (d.reading for d in differences))
+        why := excuse(criteria.own, result, stack, (d.reading for d in differences))
     ):
         return replace(_known(judgement, why), excused=differences)
     if result.state is State.BROKEN:
         return _broken(judgement)
     if _has_other_prototype(judgement):
-        return _new(judgement, differences, standard.strict, other_signature(result.id))
+        return _new(judgement, differences, criteria.strict, other_signature(result.id))
     if result.state is State.VIOLATED and any(each.reading == OUTCOME for each in differences):
         return replace(judgement, verdict=Verdict.VIOLATED, fails=True)
     if differences:
-        return _changed(judgement, standard.strict)
+        return _changed(judgement, criteria.strict)
     if result.state is State.VIOLATED or (result.state is State.CRASHED and not result.undefined):
         return _as_before(judgement, result.state.value)
     return _unchanged(judgement, expected)
 
 
-def _against_records(result: Result, stack: Stack, standard: Standard) -> Judgement:
-    reference = recorded(standard.shipped, standard.own, result, stack)
+def _against_records(result: Result, stack: Stack, criteria: Criteria) -> Judgement:
+    reference = recorded(criteria.shipped, criteria.own, result, stack)
     differences, compared = compare_with(result, stack, reference) if reference else ((), 0)
     name, expected = (reference.name, reference.record.readings) if reference else ("", {})
     judgement = _compared(result, differences, compared, name, expected)
@@ -180,41 +180,41 @@ def _against_records(result: Result, stack: Stack, standard: Standard) -> Judgem
     if result.state is State.BROKEN:
         return _broken(judgement)
     if _has_other_prototype(judgement):
-        return _new(judgement, differences, standard.strict, other_signature(result.id))
+        return _new(judgement, differences, criteria.strict, other_signature(result.id))
     # A known violation stays excused when it is another of the case's readings that differs.
     known_outcome = reason and all(each.reading != OUTCOME for each in differences)
     if result.state is State.VIOLATED and not known_outcome:
-        proven = reference is not None or case_id_of(result.id) in standard.own_cases
+        proven = reference is not None or case_id_of(result.id) in criteria.own_cases
         note = "" if proven else UNPROVEN
         return replace(
-            judgement, verdict=Verdict.VIOLATED, fails=proven or standard.strict, note=note
+            judgement, verdict=Verdict.VIOLATED, fails=proven or criteria.strict, note=note
         )
-    no_guide = _why_no_guide(reference, judgement, stack, standard) if reference else ""
+    no_guide = _why_no_guide(reference, judgement, stack, criteria) if reference else ""
     if result.state is State.CRASHED and not result.undefined and (no_guide or not differences):
         if not result.may_crash or any(each.reading == OUTCOME for each in differences):
             return replace(judgement, verdict=Verdict.BROKEN, note=f"ended by {result.outcome}")
         if reference is None:
             crash = Difference(OUTCOME, NEW, NOT_TAKEN, result.outcome)
-            return _new(judgement, (crash,), standard.strict, NOTHING_RECORDED)
+            return _new(judgement, (crash,), criteria.strict, NOTHING_RECORDED)
         if not differences:
             return _known(judgement, f"crashed as in {name}")
     if no_guide:
-        return replace(judgement, verdict=Verdict.NEW, fails=standard.strict, note=no_guide)
+        return replace(judgement, verdict=Verdict.NEW, fails=criteria.strict, note=no_guide)
     if differences:
         return _changed(
-            judgement, standard.strict, reason and f"no longer as it was known: {reason}"
+            judgement, criteria.strict, reason and f"no longer as it was known: {reason}"
         )
     return _unchanged(judgement, expected)
 
 
 def _why_no_guide(
-    reference: Reference, judgement: Judgement, stack: Stack, standard: Standard
+    reference: Reference, judgement: Judgement, stack: Stack, criteria: Criteria
 ) -> str:
     """Why a difference from this record is to be expected here, if it is."""
     result = judgement.result
     if not judgement.differences:
         return ""
-    modes = standard.depends_on.get(case_id_of(result.id), frozenset())
+    modes = criteria.depends_on.get(case_id_of(result.id), frozenset())
     if other := other_mode(reference.stack, stack, result.scope, modes):
         return f"recorded only with another {', '.join(other)}"
     outcome = reference.record.readings[OUTCOME]
@@ -273,11 +273,11 @@ def _unchanged(judgement: Judgement, expected: Mapping[str, str]) -> Judgement:
     return judgement
 
 
-def _lost(result: Result, stack: Stack, before: Result, standard: Standard) -> Judgement:
-    if standard.node_has_problem:
+def _lost(result: Result, stack: Stack, before: Result, criteria: Criteria) -> Judgement:
+    if criteria.node_has_problem:
         return Judgement(result, Verdict.NOT_RUN, note=result.reason)
     lost = (Difference(OUTCOME, "observed", before.outcome, result.outcome),)
-    if why := excuse(standard.own, result, stack):
+    if why := excuse(criteria.own, result, stack):
         return Judgement(result, Verdict.KNOWN, against=BASELINE, note=why, excused=lost)
     return Judgement(result, Verdict.CHANGED, True, lost, 0, BASELINE, result.reason)
 

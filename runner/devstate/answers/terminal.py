@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from devstate.answers.knowledge import Answer, Knowledge, Line
 from devstate.answers.search import Topic
+from devstate.report.text import WIDTH
 
-WIDTH, LABELS = 100, 34
+LABELS = 34
 LINES_SHOWN = 3
 
 

@@ -136,7 +136,7 @@ def _overviews(content: Content) -> dict[str, dict[str, Any]]:
             if case.id not in differing:
                 yield from (id_ for id_ in content.ids[case.id] if id_ in differing)
 
-    findings = diff_words.findings(content.changes.values())
+    all_merged = diff_words.merge(content.changes.values())
     differing = {job_id for job_id, _ in content.changes}
     # Areas that are nothing but tables have a page of their own, so here they come last.
     ordered = sorted(content.by_area.items(), key=lambda item: item[0] in TABLE_AREAS)
@@ -144,8 +144,8 @@ def _overviews(content: Content) -> dict[str, dict[str, Any]]:
     symptoms = {symptom for case in content.cases.values() for symptom in case.symptoms}
     return {
         "index.html": {
-            "sections": list(_sections(content, findings)),
-            "differences": len(findings),
+            "sections": list(_sections(content, all_merged)),
+            "differences": len(all_merged),
             "violations": outcomes(State.VIOLATED),
             "crashes": outcomes(State.CRASHED),
         },
@@ -169,9 +169,9 @@ def _guides(content: Content) -> dict[str, list[tuple[guides.Advice, grid.Grid]]
     return found
 
 
-def _sections(content: Content, findings: Sequence[diff_words.Finding]) -> Iterator[Section]:
-    for title, placed in diff_words.by_step(findings).items():
-        changes = [finding.change for finding, _ in placed]
+def _sections(content: Content, all_merged: Sequence[diff_words.MergedChange]) -> Iterator[Section]:
+    for title, placed in diff_words.by_step(all_merged).items():
+        changes = [merged.change for merged, _ in placed]
         only: dict[str, list[str]] = {}
         # A case of its own says more than a row of a table, or than a repeat.
         for change in sorted(changes, key=lambda c: (c.rank, bool({"/", "["} & set(c.id)))):

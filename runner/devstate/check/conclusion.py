@@ -52,14 +52,14 @@ def conclude(
     if not run.complete:
         problems.append(f"{stopped or 'the run stopped'}, with {len(unfinished)} case(s) to go")
     problems += verdict.broken_now(judgements)
-    baseline = session.standard.baseline
+    baseline = session.criteria.baseline
     if not any(j.compared for j in judgements):
         problems.append(verdict.NOTHING_COMPARED)
     elif baseline and not any(j.compared and j.against == BASELINE for j in judgements):
         problems.append(verdict.NOTHING_IN_COMMON)
     if baseline is None:
         return Conclusion(judgements, tuple(problems), unfinished)
-    earlier = verdict.broken_before(baseline, selected, session.standard.own)
+    earlier = verdict.broken_before(baseline, selected, session.criteria.own)
     problems += (f"in {BASELINE}: {text}" for text in earlier)
     changed = verdict.node_differences(baseline.node, run)
     return Conclusion(judgements, tuple(problems), unfinished, changed)

@@ -12,7 +12,7 @@ from devstate.check.options import Options
 from devstate.check.triage import Triage
 from devstate.doctor import diagnosis
 from devstate.execute import Executor
-from devstate.judge import Judgement, Standard, judge
+from devstate.judge import Criteria, Judgement, judge
 from devstate.model import catalogue, expectations
 from devstate.model.catalogue import Case, Program
 from devstate.model.errors import BadInput, DevstateError
@@ -29,7 +29,7 @@ from devstate.system.installation import Installation
 class Session:
     options: Options
     executor: Executor
-    standard: Standard
+    criteria: Criteria
     jobs: Mapping[str, Job]
     problems: tuple[str, ...]
     # Results that were taken before the workers started.
@@ -54,7 +54,7 @@ class Session:
         return list(self.run(job.id for job in self.jobs.values() if not job.case.file))
 
     def judge(self, result: Result) -> Judgement:
-        return judge(result, self.node.stack_of(result), self.standard, self.node.name)
+        return judge(result, self.node.stack_of(result), self.criteria, self.node.name)
 
     def batches(self, job_ids: Iterable[str]) -> list[list[Job]]:
         jobs = (self.jobs[job_id] for job_id in job_ids)
@@ -76,7 +76,7 @@ class Session:
         return judgement.is_surprising or new_crash
 
     def _marked_if_lost(self, result: Result) -> Result:
-        baseline = self.standard.baseline
+        baseline = self.criteria.baseline
         before = baseline.results.get(result.id) if baseline else None
         lost = result.state is State.NOT_RUN and before is not None and before.ran
         return replace(result, lost=True) if lost and not self.problems else result
@@ -95,7 +95,7 @@ def prepare(options: Options, installation: Installation) -> Session:
     """Reads every input before it touches the node, then discovers and plans."""
     deadline = time.monotonic() + options.deadline
     cases = catalogue.load(installation.probes, options.cases)
-    standard = _standard(options, installation, cases)
+    criteria = _criteria(options, installation, cases)
     options.selection.matcher()
 
     executor = Executor(
@@ -106,12 +106,12 @@ def prepare(options: Options, installation: Installation) -> Session:
     executor.time_left()
     if options.target.driver and "libcuda" not in node.libraries:
         raise BadInput(f"--driver {options.target.driver}: not loaded: {node.driver_failure}")
-    if standard.baseline and standard.baseline.node.simulated != node.simulated:
+    if criteria.baseline and criteria.baseline.node.simulated != node.simulated:
         raise BadInput(f"{options.baseline}: simulated and real runs cannot be compared")
 
     jobs = list(plan.expand(cases, len(node.gpus)))
-    jobs += _vanished(jobs, standard.baseline)
-    warnings = tuple(_warnings(options, jobs, node, standard.baseline))
+    jobs += _vanished(jobs, criteria.baseline)
+    warnings = tuple(_warnings(options, jobs, node, criteria.baseline))
     jobs = _selected(jobs, options)
     node = survey.rest(
         replace(executor, node=replace(node, toolkit=jobs[0].case.program.toolkit)),
@@ -138,9 +138,9 @@ def prepare(options: Options, installation: Installation) -> Session:
         host=files,
     )
     by_id = {job.id: job for job in jobs}
-    standard = replace(standard, node_has_problem=bool(problems))
+    criteria = replace(criteria, node_has_problem=bool(problems))
     executor = replace(executor, node=node)
-    return Session(options, executor, standard, by_id, tuple(problems), warnings=warnings)
+    return Session(options, executor, criteria, by_id, tuple(problems), warnings=warnings)
 
 
 def _warnings(
@@ -152,15 +152,15 @@ def _warnings(
         yield f"the baseline is of the node {baseline.node.name}, and this is {node.name}{costs}"
 
 
-def _standard(options: Options, installation: Installation, cases: list[Case]) -> Standard:
+def _criteria(options: Options, installation: Installation, cases: list[Case]) -> Criteria:
     if not installation.expected.is_dir():
         raise DevstateError(f"{installation.expected}: the shipped expectations are missing")
     baseline = record.read(options.baseline) if options.baseline else None
     if baseline:
         verdict.require_baseline(baseline, options.baseline)
-    return Standard(
+    return Criteria(
         shipped=expectations.load(installation.expected, deferred=[SWEEP]),
-        own=expectations.load(options.expected) if options.expected else Standard().own,
+        own=expectations.load(options.expected) if options.expected else Criteria().own,
         baseline=baseline,
         strict=options.strict,
         own_cases=frozenset(case.id for case in cases if case.own),

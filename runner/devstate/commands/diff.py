@@ -3,11 +3,12 @@
 import argparse
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from devstate.check import options
 from devstate.commands import fleet_options
+from devstate.commands.claims import cases_if_built
 from devstate.diff import comparison, fleet, relevance, samples
 from devstate.diff.comparison import Comparison
 from devstate.model import catalogue, expectations, host_list, storage
@@ -102,16 +103,6 @@ def _print_drain_list(compared: Comparison) -> None:
         notes.append("no node stands out, but they changed together; leave out --drain to see how")
     for note in notes:
         print(f"devstate: {printable(note)}", file=sys.stderr)
-
-
-def cases_if_built(own: Sequence[Path]) -> dict[str, Case]:
-    """Runs need the catalogue only for its claims, which are not worth a build."""
-    cases = [case for folder in own for case in catalogue.load(folder)]
-    try:
-        cases += catalogue.load(installation.locate().probes)
-    except BadInput as error:
-        print(f"devstate: claims are left out: {printable(str(error))}", file=sys.stderr)
-    return {case.id: case for case in cases}
 
 
 def _recorded(arguments: argparse.Namespace, cases: Mapping[str, Case]) -> Comparison:

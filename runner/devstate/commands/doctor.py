@@ -6,12 +6,12 @@ import platform
 
 from devstate import discover, survey
 from devstate.check import options
-from devstate.doctor import examination, report
+from devstate.doctor import examination
 from devstate.doctor.cautions import cautions
 from devstate.model import mask_grammar
 from devstate.model.errors import Exit
 from devstate.model.stack import Node
-from devstate.report import doctor_json
+from devstate.report import doctor_json, doctor_text
 from devstate.report.text import printable
 from devstate.system import build
 
@@ -47,24 +47,27 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = options.parse(vars(arguments))
     installation = build.with_tools("guard", "discover-driver", "discover-runtime")
     launcher = survey.launcher_for(chosen.target, installation, chosen.timeout)
-    findings = examination.examine(
+    examined = examination.examine(
         launcher, chosen.target, share=chosen.share, seconds=chosen.deadline
     )
-    node = findings.node
-    problems = examination.problems(findings, chosen.share)
+    node = examined.node
+    problems = examination.problems(examined, chosen.share)
     warned = list(cautions(node)) if node else []
     code = Exit.NO_ANSWER if problems else Exit.AS_EXPECTED
     if arguments.json:
         node = node or Node(platform.node(), simulated=chosen.target.simulate > 0)
         document = doctor_json.render(
-            findings, node, code, problems=problems, cautions=warned, given_mask=arguments.mask
+            examined, node, code, problems=problems, cautions=warned, given_mask=arguments.mask
         )
         print(document, end="")
         return code
     known = mask_grammar.known_on(node) if node else mask_grammar.Known()
-    lines = [*report.facts(findings), *report.mask("mask", os.environ.get(discover.MASK), known)]
+    lines = [
+        *doctor_text.facts(examined),
+        *doctor_text.mask("mask", os.environ.get(discover.MASK), known),
+    ]
     if arguments.mask is not None:
-        lines += report.mask("given mask", arguments.mask, known)
+        lines += doctor_text.mask("given mask", arguments.mask, known)
     lines += ["", *(f"Caution: {text}" for text in warned)]
     lines += [f"Problem: {problem}" for problem in problems] or ["CUDA starts on this node."]
     print(*map(printable, lines), sep="\n")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from devstate import verdict
 from devstate.check import options
-from devstate.commands.diff import cases_if_built
+from devstate.commands.claims import cases_if_built
 from devstate.diff import comparison, samples
 from devstate.diff.comparison import Comparison
 from devstate.model import expectations, storage
@@ -27,7 +27,7 @@ WORDS = {
     Exit.DIFFERENT: "NOT as expected",
     Exit.BAD_INPUT: "bad input",
     Exit.NO_ANSWER: "no answer",
-    Exit.FAULT: "a fault in devstate",
+    Exit.FAULT: "a bug in devstate",
 }
 DETAILS = """\
 Every --runtime is checked with every --driver, and the runs are compared with

@@ -93,7 +93,7 @@ def of_runs(samples: Sequence[Sample], known: Expectations, strict: bool = False
     require_one_kind(samples)
     first = samples[0]
     verdict.require_baseline(first.run, first.name)
-    found = series.Judge(known, strict).findings(samples)
+    found = series.Judge(known, strict).compare(samples)
     explained = (changes.with_cause(change, samples) for change in found.changes)
     group = Group(tuple(samples), changes.most_serious_first(explained), found.compared)
     problems = problems_of(((samples[place].name, text) for place, text in found.problems), [group])

@@ -29,7 +29,7 @@ from devstate.model.expectations import Expectations
 from devstate.model.results import NOT_TAKEN
 
 Pair = tuple[Sample, Sample]
-Compared = tuple[Member, Pair, series.Findings]
+Compared = tuple[Member, Pair, series.Judged]
 SIDES = ("before", "after")
 NO_RUN = "no run"
 OFF_VERSION = "after: it lacks the driver or runtime that like nodes were upgraded to"
@@ -93,7 +93,7 @@ def compare(
         if old and new:
             # Under the same names on every node, equal changes are one change.
             sides = [replace(each, name=side) for each, side in zip((old, new), SIDES, strict=True)]
-            found = series.Findings() if member.problems else judge.findings(sides)
+            found = series.Judged() if member.problems else judge.compare(sides)
             problems = *member.problems, *(_sided(text, place) for place, text in found.problems)
             member = replace(member, problems=problems, changes=tuple(found.changes))
             judgements.update((id(judgement), judgement) for _, judgement in found.judgements)
@@ -119,7 +119,7 @@ def in_order(nodes: Iterable[Standing]) -> tuple[Standing, ...]:
 
 
 def groups(compared: Iterable[Compared]) -> tuple[Group, ...]:
-    by_hardware: dict[str, list[tuple[Pair, series.Findings]]] = {}
+    by_hardware: dict[str, list[tuple[Pair, series.Judged]]] = {}
     for member, pair, found in sorted(compared, key=lambda each: each[0].name):
         by_hardware.setdefault(member.hardware, []).append((pair, found))
     return tuple(_group(hardware, by_hardware[hardware]) for hardware in sorted(by_hardware))
@@ -144,7 +144,7 @@ def _sided(problem: str, place: int) -> str:
     return problem if problem == verdict.NOTHING_IN_COMMON else f"{SIDES[place]}: {problem}"
 
 
-def _group(hardware: str, nodes: Sequence[tuple[Pair, series.Findings]]) -> Group:
+def _group(hardware: str, nodes: Sequence[tuple[Pair, series.Judged]]) -> Group:
     names: dict[Change, list[str]] = {}
     examples: dict[tuple[str, str], Change] = {}
     for (_, new), found in nodes:

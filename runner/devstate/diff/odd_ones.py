@@ -14,7 +14,7 @@ from devstate.diff.changes import LOST, Change
 from devstate.diff.comparison import Comparison, problems_of
 from devstate.diff.polls import Poll, Question
 from devstate.diff.samples import Sample, require_one_kind
-from devstate.diff.series import NODE, Findings
+from devstate.diff.series import NODE, Judged
 from devstate.diff.shared_results import SharedResults, columns
 from devstate.diff.standing import Member, NodeVerdict, Standing, links
 from devstate.model.expectations import Expectations
@@ -104,10 +104,10 @@ def _most_common(column: Sequence[Result | None]) -> Result | None:
 
 def _against(
     usual: Sample | None, member: Member, judge: series.Judge, of_its_like: bool
-) -> tuple[Member, Findings]:
+) -> tuple[Member, Judged]:
     if usual is None or member.after is None:
-        return replace(member, problems=(NO_LIKE,)), Findings()
-    found = judge.findings([usual, replace(member.after, name=OWN)])
+        return replace(member, problems=(NO_LIKE,)), Judged()
+    found = judge.compare([usual, replace(member.after, name=OWN)])
     problems = [text for place, text in found.problems if place]
     problems = [verdict.NOTHING_COMPARED if t == verdict.NOTHING_IN_COMMON else t for t in problems]
     if not of_its_like:

@@ -8,7 +8,7 @@ from devstate.diff import changes
 from devstate.diff.changes import LOST, RAN, Change, Taken, Value
 from devstate.diff.samples import Sample
 from devstate.diff.shared_results import unlike
-from devstate.judge import BASELINE, DEARER, Judgement, Standard, Verdict, against_earlier, judge
+from devstate.judge import BASELINE, DEARER, Criteria, Judgement, Verdict, against_earlier, judge
 from devstate.model.costs import COST
 from devstate.model.expectations import Expectations
 from devstate.model.results import GONE, HARDWARE, NEW, OUTCOME, SIGNATURE, Result, State
@@ -18,7 +18,7 @@ NODE = "(node)"
 
 
 @dataclass
-class Findings:
+class Judged:
     """The changes have no causes yet."""
 
     changes: list[Change] = field(default_factory=list)
@@ -54,14 +54,14 @@ class Judge:
     """Remembers what it has found, since the nodes of a fleet have most results in common."""
 
     def __init__(self, known: Expectations, strict: bool) -> None:
-        standard = Standard(own=known, strict=strict)
-        self._standards = standard, replace(standard, node_has_problem=True)
+        criteria = Criteria(own=known, strict=strict)
+        self._criteria = criteria, replace(criteria, node_has_problem=True)
         self._weights = _Weights()
         # Keyed by the ids of objects that the samples keep alive.
-        self._pairs: dict[object, Findings] = {}
+        self._pairs: dict[object, Judged] = {}
 
-    def findings(self, samples: Sequence[Sample]) -> Findings:
-        found = Findings(list(_node_changes(samples)))
+    def compare(self, samples: Sequence[Sample]) -> Judged:
+        found = Judged(list(_node_changes(samples)))
         settled, unsettled = self._sorted_out(samples)
         found.compared = settled
         for case_id in sorted(unsettled):
@@ -77,7 +77,7 @@ class Judge:
         by_place: list[list[Judgement]] = [[] for _ in samples]
         for place, judgement in found.judgements:
             by_place[place].append(judgement)
-        first = verdict.broken_before(samples[0].run, unsettled, self._standards[0].own)
+        first = verdict.broken_before(samples[0].run, unsettled, self._criteria[0].own)
         found.problems = [(0, text) for text in first]
         for place, judgements in list(enumerate(by_place))[1:]:
             run = samples[place].run
@@ -96,17 +96,17 @@ class Judge:
         settled = self._weights.total - sum(self._weights.plain.get(id_, 0) for id_ in unsettled)
         return settled, unsettled | self._weights.need_a_look
 
-    def _of_pair(self, case_id: str, pair: Sequence[Sample]) -> Findings:
+    def _of_pair(self, case_id: str, pair: Sequence[Sample]) -> Judged:
         key = tuple((sample.name, *_circumstances(sample, case_id)) for sample in pair)
         if key not in self._pairs:
             self._pairs[key] = self._of_case(case_id, pair)
         return self._pairs[key]
 
-    def _of_case(self, case_id: str, samples: Sequence[Sample]) -> Findings:
+    def _of_case(self, case_id: str, samples: Sequence[Sample]) -> Judged:
         judgements = list(self._judged(case_id, samples))
         ran = [(s, result) for s in samples if (result := s.results.get(case_id)) and result.ran]
         found = _changes(case_id, samples, judgements, ran)
-        return Findings(list(found), changes.count_compared(ran), judgements)
+        return Judged(list(found), changes.count_compared(ran), judgements)
 
     def _judged(self, case_id: str, samples: Sequence[Sample]) -> Iterator[tuple[int, Judgement]]:
         """Each reading is judged against the first run that took it from the same prototype."""
@@ -132,7 +132,7 @@ class Judge:
             yield from ((place, judgement) for judgement in done[key])
 
     def _against(self, sample: Sample, result: Result, earlier: Taken) -> list[Judgement]:
-        stack, standard = sample.stack_of(result), self._standards[bool(sample.problems)]
+        stack, criteria = sample.stack_of(result), self._criteria[bool(sample.problems)]
         steady = result.ran and result.rerun is None
         # Only the first has a whole inventory, to which a reading can be an addition.
         seen = result, replace(result, grows=False)
@@ -142,11 +142,11 @@ class Judge:
                 stack,
                 before,
                 other.stack_of(before),
-                standard,
+                criteria,
                 same_node=other.header.node.name == sample.header.node.name,
             )
             for place, (other, before) in enumerate(earlier if steady else earlier[:1])
-        ] or [judge(result, stack, standard)]
+        ] or [judge(result, stack, criteria)]
 
 
 def _only(result: Result, names: Collection[str]) -> Result:

@@ -19,7 +19,7 @@ GRACE = 3.0
 
 
 @dataclass(frozen=True)
-class Findings:
+class Examination:
     # None on a simulated node, of which the real files say nothing.
     host: Host | None = None
     node: Node | None = None
@@ -31,16 +31,18 @@ class Findings:
     stopped: str = ""
 
 
-def examine(launcher: Launcher, target: Target, *, share: bool, seconds: float) -> Findings:
+def examine(launcher: Launcher, target: Target, *, share: bool, seconds: float) -> Examination:
     """Returns by the deadline even if a child cannot be killed, or a read never returns."""
     deadline = time.monotonic() + seconds
     steps = _steps(launcher, target, share, deadline)
-    findings, stopped = background.follow(Findings(), steps, deadline + GRACE)
-    return replace(findings, stopped=stopped)
+    examined, stopped = background.follow(Examination(), steps, deadline + GRACE)
+    return replace(examined, stopped=stopped)
 
 
-def _steps(launcher: Launcher, target: Target, share: bool, deadline: float) -> Iterator[Findings]:
-    found = Findings(None if target.simulate else host.inspect(), pending="the driver")
+def _steps(
+    launcher: Launcher, target: Target, share: bool, deadline: float
+) -> Iterator[Examination]:
+    found = Examination(None if target.simulate else host.inspect(), pending="the driver")
     yield found
     executor = Executor(launcher, Node(), deadline)
     node = survey.driver(executor.bounded_launcher(), target)
@@ -69,27 +71,27 @@ def _context(executor: Executor, position: int) -> StartFailure | None:
         return discover.try_context(executor.bounded_launcher(), executor.mask_showing([position]))
 
 
-def problems(findings: Findings, share: bool) -> list[str]:
-    node = findings.node
+def problems(examined: Examination, share: bool) -> list[str]:
+    node = examined.node
     found = []
     if node and not node.gpus and not node.driver_failure:
         found.append("the driver starts, but no GPU is visible")
     if node:
         gpus = 1 if node.gpus or node.driver_failure else 0
         found += diagnosis.problems(
-            node, gpus=gpus, require_driver="", share=share, host=findings.host
+            node, gpus=gpus, require_driver="", share=share, host=examined.host
         )
-        found += _refusals(findings, node)
-    if findings.stopped:
-        found.append(f"{findings.stopped}, with no answer yet about {findings.pending}")
+        found += _refusals(examined, node)
+    if examined.stopped:
+        found.append(f"{examined.stopped}, with no answer yet about {examined.pending}")
     return found
 
 
-def _refusals(findings: Findings, node: Node) -> Iterator[str]:
+def _refusals(examined: Examination, node: Node) -> Iterator[str]:
     for position, gpu in enumerate(node.gpus):
-        left_alone = gpu.occupied and position not in findings.contexts
-        if failure := findings.contexts.get(position):
-            why = diagnosis.explained(failure, replace(node, gpus=(gpu,)), findings.host)
+        left_alone = gpu.occupied and position not in examined.contexts
+        if failure := examined.contexts.get(position):
+            why = diagnosis.explained(failure, replace(node, gpus=(gpu,)), examined.host)
             yield f"GPU {position} gives no working context: {why}"
         elif left_alone and (refusal := gpu_causes.refusal(gpu)):
             why = f"{refusal.cause}. Next: {refusal.next_step}"

@@ -25,6 +25,7 @@ from pathlib import Path
 from devstate import plan, survey
 from devstate.check import options, session
 from devstate.check.conclusion import conclude
+from devstate.discover import MASK
 from devstate.frontends import grouping
 from devstate.judge import Judgement, Verdict
 from devstate.model import catalogue
@@ -93,7 +94,7 @@ def _planned(folder: Path) -> session.Session:
     if not (folder / "session").exists():
         raise BadInput("the fixture devstate-plan has not run")
     planned: session.Session = pickle.loads((folder / "session").read_bytes())
-    if planned.node.mask != os.environ.get("CUDA_VISIBLE_DEVICES"):
+    if planned.node.mask != os.environ.get(MASK):
         raise BadInput("the plan was made under another mask; run the fixture devstate-plan")
     launcher = survey.launcher_for(
         planned.options.target, installation.locate(), planned.options.timeout

@@ -27,14 +27,14 @@ _BATCHES = pytest.StashKey[dict[str, bytes]]()
 
 
 def _narrowed(session: Session, jobs: Iterable[Job], before: Mapping[str, Result]) -> Session:
-    standard = session.standard
-    if standard.baseline:
-        standard = replace(standard, baseline=replace(standard.baseline, results=before))
-    return replace(session, standard=standard, jobs={job.id: job for job in jobs})
+    criteria = session.criteria
+    if criteria.baseline:
+        criteria = replace(criteria, baseline=replace(criteria.baseline, results=before))
+    return replace(session, criteria=criteria, jobs={job.id: job for job in jobs})
 
 
 def _packed(session: Session, batch: Sequence[Job]) -> bytes:
-    before = session.standard.baseline.results if session.standard.baseline else {}
+    before = session.criteria.baseline.results if session.criteria.baseline else {}
     return pickle.dumps((batch, {job.id: before[job.id] for job in batch if job.id in before}))
 
 

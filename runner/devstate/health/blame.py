@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from devstate.doctor import diagnosis, gpu_causes
-from devstate.health.outcome import Finding, Health
+from devstate.health.outcome import Condition, Health
 from devstate.model import driver_range, mask_grammar
 from devstate.model.stack import Gpu, Node
 from devstate.model.unusable import Failed, StartFailure
@@ -17,26 +17,26 @@ MPS_IS_FULL = (807, 808, 809)
 UNFIT_KERNEL = (200, 209, 218, 221, 222, 223, 300)
 
 
-def of_node(node: Node, gpus: int, require_driver: str) -> Iterator[Finding]:
+def of_node(node: Node, gpus: int, require_driver: str) -> Iterator[Condition]:
     """What is wrong with a node whose driver has started."""
     if not node.gpus and not gpus:
-        yield Finding(Health.UNKNOWN, "there is no GPU to check")
+        yield Condition(Health.UNKNOWN, "there is no GPU to check")
     if len(node.gpus) < gpus:
         cause = f"{len(node.gpus)} GPU(s) visible, and --gpus asks for {gpus}"
-        yield Finding(Health.FAULTY, cause, "look for NVRM and Xid lines in `dmesg`")
+        yield Condition(Health.FAULTY, cause, "look for NVRM and Xid lines in `dmesg`")
     for version, cause in driver_range.outside(require_driver, node):
         if version:
-            yield Finding(Health.FAULTY, cause, "install the required driver, and reboot")
+            yield Condition(Health.FAULTY, cause, "install the required driver, and reboot")
         else:
-            yield Finding(Health.UNKNOWN, cause, "see what `devstate doctor` says is loaded")
+            yield Condition(Health.UNKNOWN, cause, "see what `devstate doctor` says is loaded")
 
 
-def of_start(failure: StartFailure, node: Node, host: Host | None, gpus: int) -> Finding:
+def of_start(failure: StartFailure, node: Node, host: Host | None, gpus: int) -> Condition:
     found = of_failure(failure, node, host)
     # A node that need have no GPU need have no driver either.
     excused = not gpus and not failure.hung
     verdict = Health.UNKNOWN if excused or hides_every_gpu(node) else found.verdict
-    return Finding(verdict, f"CUDA did not start: {found.cause}", found.next_step)
+    return Condition(verdict, f"CUDA did not start: {found.cause}", found.next_step)
 
 
 def hides_every_gpu(node: Node) -> bool:
@@ -44,27 +44,27 @@ def hides_every_gpu(node: Node) -> bool:
     return node.mask is not None and bool(mask_grammar.read(node.mask, mask_grammar.Known()).code)
 
 
-def of_unusable(gpu: Gpu, share: bool) -> Finding | None:
+def of_unusable(gpu: Gpu, share: bool) -> Condition | None:
     """Why the GPU is not tried."""
     if gpu.occupied and not share:
         cause = f"it {gpu.occupied}, so it is left alone"
-        return Finding(Health.UNKNOWN, cause, "try again when it is idle, or pass --share")
+        return Condition(Health.UNKNOWN, cause, "try again when it is idle, or pass --share")
     if refusal := gpu_causes.refusal(gpu):
         verdict = Health.FAULTY if gpu.compute_mode == "prohibited" else Health.UNKNOWN
-        return Finding(verdict, refusal.cause, refusal.next_step)
+        return Condition(verdict, refusal.cause, refusal.next_step)
     return None
 
 
-def of_failure(failure: StartFailure, node: Node, host: Host | None) -> Finding:
+def of_failure(failure: StartFailure, node: Node, host: Host | None) -> Condition:
     """`node` has only the GPUs that the failing process saw."""
     if failure.call == "cuModuleLoadData" and failure.code in UNFIT_KERNEL:
         cause = f"devstate's kernel does not suit this GPU or driver ({failure})"
-        return Finding(
+        return Condition(
             Health.UNKNOWN, cause, "install the driver's PTX compiler, libnvidia-ptxjitcompiler"
         )
     found = diagnosis.in_short(failure, node, host)
-    finding = Finding(Health.FAULTY, found.cause, found.next_step)
-    return replace(finding, verdict=Health.UNKNOWN) if _may_be_sound(failure, node) else finding
+    condition = Condition(Health.FAULTY, found.cause, found.next_step)
+    return replace(condition, verdict=Health.UNKNOWN) if _may_be_sound(failure, node) else condition
 
 
 def _may_be_sound(failure: StartFailure, node: Node) -> bool:

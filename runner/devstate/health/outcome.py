@@ -25,22 +25,22 @@ class Health(Enum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Condition:
     verdict: Health
     cause: str = ""
     next_step: str = ""
 
 
-WORKS = Finding(Health.HEALTHY)
+WORKS = Condition(Health.HEALTHY)
 
 
 @dataclass(frozen=True)
 class Outcome:
     node: Node
     # Those of the node as a whole.
-    problems: tuple[Finding, ...] = ()
-    gpus: Mapping[int, Finding] = field(default_factory=dict)
-    links: Mapping[Link, Finding] = field(default_factory=dict)
+    problems: tuple[Condition, ...] = ()
+    gpus: Mapping[int, Condition] = field(default_factory=dict)
+    links: Mapping[Link, Condition] = field(default_factory=dict)
     # By stage.
     seconds: Mapping[str, float] = field(default_factory=dict)
 
@@ -48,19 +48,19 @@ class Outcome:
         gpu = self.node.gpus[position]
         return f"GPU {position} ({gpu.uuid or 'no UUID'}, {gpu.bus_id or 'no bus id'})"
 
-    def troubles(self) -> Iterator[tuple[str, Finding]]:
-        """Each finding that is not healthy, most serious first, and its cause with its subject."""
+    def troubles(self) -> Iterator[tuple[str, Condition]]:
+        """Each unhealthy condition, most serious first, and its cause with its subject."""
         found = [("", problem) for problem in self.problems]
         found += [(f"{self.name_of(n)}: ", self.gpus[n]) for n in sorted(self.gpus)]
-        for (source, target), finding in self.links.items():
-            found.append((f"{self.name_of(source)} to {self.name_of(target)}: ", finding))
+        for (source, target), condition in self.links.items():
+            found.append((f"{self.name_of(source)} to {self.name_of(target)}: ", condition))
         for verdict in (Health.FAULTY, Health.UNKNOWN):
             yield from ((who + each.cause, each) for who, each in found if each.verdict is verdict)
 
     @property
     def verdict(self) -> Health:
         checked = Health.HEALTHY if self.gpus else Health.UNKNOWN
-        return next((finding.verdict for _, finding in self.troubles()), checked)
+        return next((condition.verdict for _, condition in self.troubles()), checked)
 
     @property
     def cause(self) -> str:

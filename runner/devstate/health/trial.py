@@ -10,7 +10,7 @@ from devstate import discover, survey
 from devstate.doctor.examination import GRACE
 from devstate.execute import Executor
 from devstate.health import blame
-from devstate.health.outcome import WORKS, Finding, Health, Link, Outcome
+from devstate.health.outcome import WORKS, Condition, Health, Link, Outcome
 from devstate.model import masks
 from devstate.model.stack import Node
 from devstate.model.unusable import StartFailure
@@ -41,7 +41,7 @@ class Trial:
         found, stopped = background.follow(blank, self._timed(), self.launcher.deadline + GRACE)
         if not stopped:
             return found
-        unknown = Finding(Health.UNKNOWN, stopped)
+        unknown = Condition(Health.UNKNOWN, stopped)
         gpus = {n: found.gpus.get(n, unknown) for n in range(len(found.node.gpus))}
         return replace(found, problems=(*found.problems, unknown), gpus=gpus)
 
@@ -57,9 +57,9 @@ class Trial:
         hurried = self._is_short_of_time()
         node = survey.driver(self.launcher, self.target)
         if failure := node.driver_failure:
-            finding = blame.of_start(failure, node, _files(failure, node), self.gpus)
+            condition = blame.of_start(failure, node, _files(failure, node), self.gpus)
             late = hurried and failure.hung
-            yield "driver", Outcome(node, (_cut_short(failure) if late else finding,))
+            yield "driver", Outcome(node, (_cut_short(failure) if late else condition,))
             return
         yield "driver", Outcome(node)
 
@@ -71,12 +71,12 @@ class Trial:
             found = Outcome(
                 node,
                 tuple(blame.of_node(node, self.gpus, self.require_driver)),
-                {position: finding for position, finding in unusable.items() if finding},
+                {position: condition for position, condition in unusable.items() if condition},
             )
             yield "occupancy", found
 
             executor.time_left()
-            idle = [position for position, finding in unusable.items() if not finding]
+            idle = [position for position, condition in unusable.items() if not condition]
             trying = {background.start(self._gpu, node, position): position for position in idle}
             for done in as_completed(trying):
                 found = replace(found, gpus={**found.gpus, trying[done]: done.result()})
@@ -97,27 +97,27 @@ class Trial:
         self.let_driver_go()
         return discover.with_occupancy(node, self.launcher)
 
-    def _gpu(self, node: Node, position: int) -> Finding:
+    def _gpu(self, node: Node, position: int) -> Condition:
         return self._exercise(node, [position], [], {})[0]
 
-    def _links(self, node: Node, links: Sequence[Link]) -> dict[Link, Finding]:
+    def _links(self, node: Node, links: Sequence[Link]) -> dict[Link, Condition]:
         positions = sorted({end for link in links for end in link})
         ends = [str(positions.index(end)) for link in links for end in link]
         # The driver makes contexts one at a time, and in half the time with one work queue.
-        finding, ended = self._exercise(node, positions, ends, {WORK_QUEUES: "1"})
+        condition, ended = self._exercise(node, positions, ends, {WORK_QUEUES: "1"})
         # Trouble at exit falls to the last link.
         last = min(len(ended.named("link")), len(links) - 1) if ended else 0
-        untried = Finding(Health.UNKNOWN, "not tried, as an earlier copy did not work")
-        findings = [WORKS] * last + [finding] + [untried] * len(links[last + 1 :])
-        return dict(zip(links, findings, strict=True))
+        untried = Condition(Health.UNKNOWN, "not tried, as an earlier copy did not work")
+        conditions = [WORKS] * last + [condition] + [untried] * len(links[last + 1 :])
+        return dict(zip(links, conditions, strict=True))
 
     def _exercise(
         self, node: Node, positions: list[int], arguments: list[str], settings: Mapping[str, str]
-    ) -> tuple[Finding, Ended | None]:
+    ) -> tuple[Condition, Ended | None]:
         try:
             mask = masks.showing(positions, masks.Allocation(node.mask, node.gpus))
         except masks.Underivable as error:
-            return Finding(Health.UNKNOWN, f"no mask selects it: {error}"), None
+            return Condition(Health.UNKNOWN, f"no mask selects it: {error}"), None
         command = [str(self.launcher.installation.tool("exercise")), *arguments]
         hurried = self._is_short_of_time()
         ended = self.launcher.run(command, {discover.MASK: mask, **settings})
@@ -133,9 +133,9 @@ class Trial:
         return time.monotonic() + self.launcher.timeout > self.launcher.deadline
 
 
-def _cut_short(failure: StartFailure) -> Finding:
+def _cut_short(failure: StartFailure) -> Condition:
     """The call may only be slow."""
-    return Finding(Health.UNKNOWN, f"the deadline passed in {failure.call}", _MORE_TIME)
+    return Condition(Health.UNKNOWN, f"the deadline passed in {failure.call}", _MORE_TIME)
 
 
 def _files(failure: StartFailure, node: Node) -> Host | None:

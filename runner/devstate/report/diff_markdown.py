@@ -8,7 +8,7 @@ from devstate.diff.samples import reasons_for
 from devstate.model.catalogue import Case
 from devstate.report import diff_words as words
 from devstate.report import swept, swept_items
-from devstate.report.diff_words import Finding
+from devstate.report.diff_words import MergedChange
 from devstate.report.markdown import swept_list
 from devstate.report.text import markdown_text
 
@@ -42,14 +42,14 @@ def _cell(*lines: str) -> str:
     return "<br>".join(markdown_text(line) for line in lines if line)
 
 
-def _case_cells(found: Iterable[Finding], cases: Mapping[str, Case]) -> Iterator[str]:
+def _case_cells(found: Iterable[MergedChange], cases: Mapping[str, Case]) -> Iterator[str]:
     """The rows of a table share their claim, which is worth reading once."""
     last = ""
-    for finding in found:
-        claim = finding.claim(cases)
-        lost = finding.change.kind == LOST and len(finding.ids) > 1
-        below = _cell(", ".join(finding.ids) if lost else "", claim if claim != last else "")
-        yield f"**{_cell(finding.title)}**" + (f"<br>{below}" if below else "")
+    for merged in found:
+        claim = merged.claim(cases)
+        lost = merged.change.kind == LOST and len(merged.ids) > 1
+        below = _cell(", ".join(merged.ids) if lost else "", claim if claim != last else "")
+        yield f"**{_cell(merged.title)}**" + (f"<br>{below}" if below else "")
         last = claim
 
 
@@ -78,9 +78,9 @@ def _runs(comparison: Comparison, cases: Mapping[str, Case], verbose: bool) -> I
 def _rows(
     changes: Iterable[Change], group: Group, cases: Mapping[str, Case]
 ) -> Iterator[list[str]]:
-    found = words.findings(changes)
-    for finding, case in zip(found, _case_cells(found, cases), strict=True):
-        change = finding.change
+    found = words.merge(changes)
+    for merged, case in zip(found, _case_cells(found, cases), strict=True):
+        change = merged.change
         yield [
             _cell(words.verdict(change), change.known),
             case,
@@ -129,19 +129,19 @@ def _recorded(
         ),
     )
     detailed, brief = words.split(group.changes)
-    for title, placed in words.by_step(words.findings(detailed)).items():
+    for title, placed in words.by_step(words.merge(detailed)).items():
         yield f"## {markdown_text(title)}"
         last = ["Values", "Cause"] if title == words.UNEXPLAINED else ["Before", "After"]
         rows = []
-        cells = _case_cells((finding for finding, _ in placed), cases)
-        for (finding, step), case in zip(placed, cells, strict=True):
-            change = finding.change
+        cells = _case_cells((merged for merged, _ in placed), cases)
+        for (merged, step), case in zip(placed, cells, strict=True):
+            change = merged.change
             sides = (
                 [[step.old], [step.new]] if step else [words.values(change), [words.cause(change)]]
             )
             rows.append([case, _cell(change.reading), change.kind, *(_cell(*s) for s in sides)])
         yield _table(["Case", "Reading", "Kind", *last], rows)
-        yield _bullets(_reasons([finding.change.id for finding, _ in placed], group))
+        yield _bullets(_reasons([merged.change.id for merged, _ in placed], group))
     for title, items in swept_items.by_step(brief).items():
         yield f"## The sweep: {markdown_text(title)}"
         for section in swept.sections(items, verbose, swept.LINES_A_STEP):

@@ -12,7 +12,7 @@ from devstate.model.errors import Exit
 from devstate.model.results import HARDWARE
 from devstate.report import diff_words as words
 from devstate.report import swept, swept_items
-from devstate.report.diff_words import Finding
+from devstate.report.diff_words import MergedChange
 from devstate.report.text import printable
 
 # A line and its style.
@@ -43,7 +43,7 @@ def lines(
         else:
             yield from ((line, "") for line in words.stack_lines(group, comparison.one_folder))
         for (headline, claim), found in itertools.groupby(
-            words.findings(detailed),
+            words.merge(detailed),
             lambda each: (_headline(each, comparison), each.claim(cases)),
         ):
             yield "", ""
@@ -100,18 +100,18 @@ def _by_step(changes: Iterable[Change], verbose: bool) -> Iterator[Line]:
             yield from ((line, "") for line in swept.wrapped(section.lines))
 
 
-def _headline(finding: Finding, comparison: Comparison) -> Line:
+def _headline(merged: MergedChange, comparison: Comparison) -> Line:
     if comparison.recorded:
-        return finding.title, "bold"
-    change, verdict = finding.change, words.verdict(finding.change)
-    text = f"{'CHANGED' if verdict == 'shown' else verdict.upper()} {finding.title}"
+        return merged.title, "bold"
+    change, verdict = merged.change, words.verdict(merged.change)
+    text = f"{'CHANGED' if verdict == 'shown' else verdict.upper()} {merged.title}"
     if change.fails:
         return text, "red"
     return text + " (shown only; --strict fails it)" * (not change.known), "yellow"
 
 
-def _details(finding: Finding, group: Group) -> Iterator[str]:
-    change = finding.change
+def _details(merged: MergedChange, group: Group) -> Iterator[str]:
+    change = merged.change
     label = f"{change.reading.removesuffix(HARDWARE)} [{change.kind}]:"
     if len(group.samples) > 2:
         yield label
@@ -119,8 +119,8 @@ def _details(finding: Finding, group: Group) -> Iterator[str]:
     else:
         yield f"{label} {' -> '.join(words.values(change))}"
     yield f"  {words.cause(change)}"
-    if change.kind == LOST and len(finding.ids) > 1:
-        yield f"  cases: {', '.join(finding.ids)}"
+    if change.kind == LOST and len(merged.ids) > 1:
+        yield f"  cases: {', '.join(merged.ids)}"
     if change.nodes:
         yield f"  on {words.nodes(change, group)}"
     if change.known:

@@ -25,7 +25,7 @@ UNEXPLAINED = "Not put down to one component"
 
 
 @dataclass(frozen=True)
-class Finding:
+class MergedChange:
     """One change, with every id that shows just that: a case's repeats, or all that were lost."""
 
     change: Change
@@ -58,16 +58,16 @@ def split(changes: Iterable[Change]) -> tuple[list[Change], list[Change]]:
     return detailed, brief
 
 
-def findings(changes: Iterable[Change]) -> list[Finding]:
+def merge(changes: Iterable[Change]) -> list[MergedChange]:
     alike: dict[Change, list[Change]] = {}
     for change in changes:
         family = "" if change.kind == LOST else case_id_of(change.id)
         alike.setdefault(replace(change, id=family), []).append(change)
-    return [Finding(each[0], tuple(change.id for change in each)) for each in alike.values()]
+    return [MergedChange(each[0], tuple(change.id for change in each)) for each in alike.values()]
 
 
-def by_step(found: Iterable[Finding]) -> dict[str, list[tuple[Finding, Step | None]]]:
-    """Findings under the version or other step at which they happen, in the order of versions."""
+def by_step(found: Iterable[MergedChange]) -> dict[str, list[tuple[MergedChange, Step | None]]]:
+    """Each under the version or other step at which they happen, in the order of versions."""
     placed = [(each, step) for each in found for step in each.change.cause.steps or (None,)]
 
     def order(step: Step | None) -> tuple[object, ...]:
@@ -76,9 +76,9 @@ def by_step(found: Iterable[Finding]) -> dict[str, list[tuple[Finding, Step | No
         versions = version_of(step.after), version_of(step.before)
         return list(Component).index(step.component), *versions, step.after, step.before
 
-    sections: dict[str, list[tuple[Finding, Step | None]]] = {}
-    for finding, step in sorted(placed, key=lambda pair: order(pair[1])):
-        sections.setdefault(step_title(step), []).append((finding, step))
+    sections: dict[str, list[tuple[MergedChange, Step | None]]] = {}
+    for merged, step in sorted(placed, key=lambda pair: order(pair[1])):
+        sections.setdefault(step_title(step), []).append((merged, step))
     return sections
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from devstate.doctor.examination import Findings
+from devstate.doctor.examination import Examination
 from devstate.model import mask_grammar
 from devstate.model.stack import Node
 from devstate.model.unusable import StartFailure
@@ -11,7 +11,7 @@ from devstate.report import documents
 
 
 def render(
-    findings: Findings,
+    examined: Examination,
     node: Node,
     exit_code: int,
     *,
@@ -19,7 +19,7 @@ def render(
     cautions: Sequence[str],
     given_mask: str | None,
 ) -> str:
-    host = findings.host
+    host = examined.host
     content = {
         "problems": problems,
         "cautions": cautions,
@@ -28,7 +28,7 @@ def render(
         "libraries": node.libraries,
         "variables": node.variables,
         "device_files": host.device_files if host else {},
-        "gpus": [{**gpu, **_state(findings, node, gpu["gpu"])} for gpu in documents.gpus_of(node)],
+        "gpus": [{**gpu, **_state(examined, node, gpu["gpu"])} for gpu in documents.gpus_of(node)],
         "opencl": [vars(platform) for platform in node.opencl],
         "given_mask": None if given_mask is None else _mask(given_mask, node),
     }
@@ -39,14 +39,14 @@ def _failure(failure: StartFailure | None) -> dict[str, Any] | None:
     return {k: getattr(failure, k) for k in ("call", "error", "code")} if failure else None
 
 
-def _state(findings: Findings, node: Node, position: int) -> dict[str, Any]:
+def _state(examined: Examination, node: Node, position: int) -> dict[str, Any]:
     facts = ("architecture", "compute_mode", "mig", "mps", "addressing")
-    failure = findings.contexts.get(position)
+    failure = examined.contexts.get(position)
     tried = "fails" if failure else "works"
     return {
         **{fact: getattr(node.stack(position), fact) for fact in facts},
         "busy": str(node.gpus[position].occupied or ""),
-        "context": tried if position in findings.contexts else "not tried",
+        "context": tried if position in examined.contexts else "not tried",
         "failure": _failure(failure),
     }
 

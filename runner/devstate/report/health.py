@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from devstate.health.outcome import Finding, Health, Outcome
+from devstate.health.outcome import Condition, Health, Outcome
 from devstate.model.stack import SIMULATED
 from devstate.report import documents, prometheus
 from devstate.report.prometheus import Gauge
@@ -33,9 +33,9 @@ def _lines(outcome: Outcome) -> Iterator[str]:
     yield ": ".join(filter(None, [answer, outcome.cause]))
 
 
-def _told(subject: str, finding: Finding) -> Iterator[str]:
-    yield f"{subject}: {finding.verdict.value}"
-    parts = {"cause": finding.cause, "next": finding.next_step}
+def _told(subject: str, condition: Condition) -> Iterator[str]:
+    yield f"{subject}: {condition.verdict.value}"
+    parts = {"cause": condition.cause, "next": condition.next_step}
     yield from (f"  {name}: {text}" for name, text in parts.items() if text)
 
 
@@ -48,16 +48,16 @@ def as_json(outcome: Outcome) -> str:
             {**gpu, **_fields(outcome.gpus[gpu["gpu"]])} for gpu in documents.gpus_of(outcome.node)
         ],
         "links": [
-            {"from": source, "to": target, **_fields(finding)}
-            for (source, target), finding in outcome.links.items()
+            {"from": source, "to": target, **_fields(condition)}
+            for (source, target), condition in outcome.links.items()
         ],
         "seconds": {stage: round(seconds, 3) for stage, seconds in outcome.seconds.items()},
     }
     return documents.render("health", outcome.verdict.exit, outcome.node, content)
 
 
-def _fields(finding: Finding) -> dict[str, str]:
-    return {**vars(finding), "verdict": finding.verdict.value}
+def _fields(condition: Condition) -> dict[str, str]:
+    return {**vars(condition), "verdict": condition.verdict.value}
 
 
 def metrics(outcome: Outcome, now: float) -> Iterator[Gauge]:
@@ -73,6 +73,6 @@ def metrics(outcome: Outcome, now: float) -> Iterator[Gauge]:
         for verdict in Health
     ]
     yield Gauge("health_gpu_verdict", "1 for the verdict that the GPU has.", gpus)
-    counts = Counter(finding.verdict for finding in outcome.links.values())
+    counts = Counter(condition.verdict for condition in outcome.links.values())
     links = [({"verdict": verdict.value}, counts[verdict]) for verdict in Health]
     yield Gauge("health_links", "Copies from peer to peer, by verdict.", links)

@@ -25,7 +25,7 @@ REASONS_NAMED = 3
 
 
 def stack_lines(session: Session, conclusion: Conclusion) -> Iterator[str]:
-    node, standard = session.node, session.standard
+    node, criteria = session.node, session.criteria
     if node.simulated:
         yield SIMULATED
     stacks = Counter(str(node.stack(position)) for position in range(len(node.gpus) or 1))
@@ -35,10 +35,10 @@ def stack_lines(session: Session, conclusion: Conclusion) -> Iterator[str]:
         yield f"CUDA did not start: {node.driver_failure}"
 
     uses = Counter(j.against for j in conclusion.judgements if j.compared)
-    recorded = dict(standard.shipped.stacks)
-    recorded.update((OWN + name, own) for name, own in standard.own.stacks.items())
-    if standard.baseline:
-        recorded[BASELINE] = standard.baseline.node.stack()
+    recorded = dict(criteria.shipped.stacks)
+    recorded.update((OWN + name, own) for name, own in criteria.own.stacks.items())
+    if criteria.baseline:
+        recorded[BASELINE] = criteria.baseline.node.stack()
         uses[BASELINE] += 0
     for name in sorted(recorded.keys() & uses.keys(), key=lambda n: (n != BASELINE, -uses[n], n)):
         changes = stack.changes(recorded[name], node.stack().completed_by(recorded[name]))
@@ -48,8 +48,8 @@ def stack_lines(session: Session, conclusion: Conclusion) -> Iterator[str]:
         changed = [
             f"{fact} {old or '(none)'} -> {new or '(none)'}" for fact, (old, new) in changes.items()
         ]
-        if name == BASELINE and standard.baseline:
-            counts = len(standard.baseline.node.gpus), len(node.gpus)
+        if name == BASELINE and criteria.baseline:
+            counts = len(criteria.baseline.node.gpus), len(node.gpus)
             changed += [f"GPUs {counts[0]} -> {counts[1]}"] * (counts[0] != counts[1])
         what = "; ".join(changed) or "nothing in the stack has changed"
         yield f"Compared with {name} ({uses[name]} cases): {what}"
@@ -169,7 +169,7 @@ def score_lines(session: Session, conclusion: Conclusion) -> Iterator[str]:
     results = {judgement.result.id: judgement.result for judgement in conclusion.judgements}
     jobs = [session.jobs[job_id] for job_id in (*results, *conclusion.unfinished)]
     faults = session.options.selection.faults
-    areas = score(jobs, results, session.standard.shipped, faults)
+    areas = score(jobs, results, session.criteria.shipped, faults)
     if any(area.unreached for area in areas.values()):
         yield "No total score, as the run was cut short"
     else:
@@ -205,7 +205,7 @@ def next_step(session: Session, conclusion: Conclusion, program: str) -> str:
     if conclusion.exit is Exit.DIFFERENT:
         return f"Review what differs; `{program} explain ID` gives a case's history."
     if conclusion.exit is Exit.AS_EXPECTED:
-        if session.standard.baseline:
+        if session.criteria.baseline:
             return "The node behaves as it did in the baseline."
         return "Before an upgrade, record a baseline with --full --out RUN."
     if session.node.driver_failure and session.options.gpus:

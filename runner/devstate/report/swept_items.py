@@ -58,15 +58,15 @@ def of_changes(changes: Iterable[Change], group: Group) -> Iterator[Item]:
 
 def by_step(changes: Iterable[Change]) -> dict[str, list[Item]]:
     """For recorded stacks: under the title of each step, what changes at it."""
-    findings = (words.Finding(change, (change.id,)) for change in changes)
-    return {title: list(_at_step(placed)) for title, placed in words.by_step(findings).items()}
+    all_merged = (words.MergedChange(change, (change.id,)) for change in changes)
+    return {title: list(_at_step(placed)) for title, placed in words.by_step(all_merged).items()}
 
 
-def _at_step(placed: Sequence[tuple[words.Finding, Step | None]]) -> Iterator[Item]:
+def _at_step(placed: Sequence[tuple[words.MergedChange, Step | None]]) -> Iterator[Item]:
     # A call that no longer crashes gains readings too, and those are no additions.
     ended_otherwise = {each.change.id for each, _ in placed if each.change.reading == OUTCOME}
-    for finding, step in placed:
-        item = replace(_item(finding.change), cause="")
+    for merged, step in placed:
+        item = replace(_item(merged.change), cause="")
         added = step and step.old == NOT_TAKEN and item.id not in ended_otherwise
         values = (step.old, step.new) if step else item.values
         yield replace(item, level=Level.NEW if added else item.level, values=values)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+WIDTH = 100
 LONGEST_VALUE = 1000
 # An underscore between two letters or digits starts no emphasis, and ids are full of them.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>&|~#$!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

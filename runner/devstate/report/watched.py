@@ -8,13 +8,12 @@ from pathlib import PurePath
 
 from devstate.model.catalogue import Symptom
 from devstate.model.stack import SIMULATED
-from devstate.report.text import printable
+from devstate.report.text import WIDTH, printable
 from devstate.watch import places
 from devstate.watch.findings import RULES, Finding, mask_words
 from devstate.watch.places import Place
 from devstate.watch.trace import Event, Kind, Process, Sources, Trace, function_name
 
-WIDTH = 100
 MOST_PROCESSES = 8
 
 

@@ -96,7 +96,7 @@ def effect_of(trial: Trial, control: Readings, costs: Costs | None = None) -> tu
 
 def recorded_control(session: Session, job: Job) -> Readings | None:
     """What the job reads with nothing falsified, if that was recorded on this very stack."""
-    if baseline := session.standard.baseline:
+    if baseline := session.criteria.baseline:
         before = baseline.results.get(job.id)
         if before and before.ran and before.rerun is None:
             return (
@@ -105,7 +105,7 @@ def recorded_control(session: Session, job: Job) -> Readings | None:
     if session.node.simulated:
         return None
     blank = Result(job.id, State.COMPLETED, scope=job.case.scope, gpus=job.gpus)
-    for expectations in (session.standard.own, session.standard.shipped):
+    for expectations in (session.criteria.own, session.criteria.shipped):
         found = references.nearest(expectations, blank, session.node.stack_of(blank))
         if found and _is_same(found.stack, session, job):
             readings = found.record.readings

@@ -1,8 +1,8 @@
-"""What `devstate doctor` prints. Pure."""
+"""What `devstate doctor` found, as text."""
 
 from collections.abc import Iterator
 
-from devstate.doctor.examination import Findings
+from devstate.doctor.examination import Examination
 from devstate.model import mask_grammar
 from devstate.model.mask_grammar import INVALID_DEVICE, NO_DEVICE, Effect, Entry, Known
 from devstate.model.stack import SIMULATED, Node
@@ -13,8 +13,8 @@ def _row(label: str, *parts: str) -> str:
     return f"{label:<14} {', '.join(filter(None, parts))}"
 
 
-def facts(findings: Findings) -> Iterator[str]:
-    node = findings.node
+def facts(examined: Examination) -> Iterator[str]:
+    node = examined.node
     if node and node.simulated:
         yield SIMULATED
     if node:
@@ -24,10 +24,10 @@ def facts(findings: Findings) -> Iterator[str]:
         api = node.driver_api and f"for CUDA {node.driver_api}"
         yield _row("libcuda", node.libcuda, api, node.libraries.get("libcuda", "not found"))
         yield _row("libcudart", node.cudart, node.libraries.get("libcudart", "not loaded"))
-    if findings.host:
-        yield from _host(findings.host)
+    if examined.host:
+        yield from _host(examined.host)
     if node:
-        yield from _gpus(findings, node)
+        yield from _gpus(examined, node)
         for platform in node.opencl:
             yield _row("OpenCL", platform.name, platform.version, f"{platform.devices} device(s)")
         yield from (_row("variable", f"{name}={value}") for name, value in node.variables.items())
@@ -48,7 +48,7 @@ def _host(host: Host) -> Iterator[str]:
         yield _row("NVSwitch", f"fabric manager {'runs' if host.runs_fabric_manager else 'unseen'}")
 
 
-def _gpus(findings: Findings, node: Node) -> Iterator[str]:
+def _gpus(examined: Examination, node: Node) -> Iterator[str]:
     for position, gpu in enumerate(node.gpus):
         stack = node.stack(position)
         yield _row(f"GPU {position}", stack.gpu, gpu.uuid or "no UUID", gpu.bus_id)
@@ -58,8 +58,8 @@ def _gpus(findings: Findings, node: Node) -> Iterator[str]:
             "MIG": stack.mig,
             "MPS": stack.mps,
             "addressing": stack.addressing,
-            "context": str(findings.contexts[position] or "works")
-            if position in findings.contexts
+            "context": str(examined.contexts[position] or "works")
+            if position in examined.contexts
             else "not tried",
         }
         yield from (_row(f"  {name}", value or "unknown") for name, value in details.items())
