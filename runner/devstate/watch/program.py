@@ -26,6 +26,8 @@ PASSED_ON = signal.valid_signals() - {
     *(signal.SIGKILL, signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU),
     *(signal.SIGCONT, signal.SIGCHLD),
 }
+# As a signal's si_code: it came from the terminal. That holds even where the witness is blind.
+FROM_KERNEL = 0x80
 
 
 def why_impossible(installation: Installation) -> str:
@@ -85,8 +87,10 @@ def run(command: Sequence[str], settings: Mapping[str, str]) -> Ending:
             sent = signal.sigwaitinfo(awaited)
             if sent.si_signo not in PASSED_ON:
                 continue
-            # The terminal signals the whole group, which the program may have left.
-            has_it = witness.got(sent.si_signo) and os.getpgid(child.pid) == os.getpgrp()
+            # A hang-up goes to the session's leader alone.
+            by_key = sent.si_code == FROM_KERNEL and sent.si_signo != signal.SIGHUP
+            to_group = witness.got(sent.si_signo) or by_key
+            has_it = to_group and os.getpgid(child.pid) == os.getpgrp()
             if not has_it and sent.si_pid != child.pid:
                 child.send_signal(sent.si_signo)
     return Ending(Stop.SIGNAL, -status) if status < 0 else Ending(Stop.EXIT, status)
