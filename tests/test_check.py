@@ -179,6 +179,8 @@ def test_a_dry_run_shows_the_masks_and_runs_nothing(rig):
     assert code == 0
     assert "each.Works  mask '2'" in output
     assert "2 of 2 cases would run" in output
+    _, repeated = rig.check("-k", "each.Works", "--dry-run", gpus=4)
+    assert "4 of 4 (counting each row and repeat of 1 case) would run" in repeated
     assert list(rig.folder.iterdir()) == []
 
 

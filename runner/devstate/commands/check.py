@@ -15,6 +15,7 @@ from devstate.model.results import Result
 from devstate.model.selection import Selection
 from devstate.record import Header, Recorder, Run
 from devstate.report import check_data, junit, markdown, terminal
+from devstate.report.summary import what_is_counted
 from devstate.report.text import printable
 from devstate.system import build
 
@@ -155,5 +156,7 @@ def _show_plan(session: Session) -> int:
     for problem in session.problems:
         print(printable(f"Problem: {problem}"))
     runnable = sum(not job.unmet for job in session.jobs.values())
-    print(f"{runnable} of {len(session.jobs)} cases would run; nothing was run or compared")
+    counted = what_is_counted(list(session.jobs))
+    total = f"{len(session.jobs)}{counted or ' cases'}"
+    print(f"{runnable} of {total} would run; nothing was run or compared")
     return Exit.NO_ANSWER if session.problems else Exit.AS_EXPECTED

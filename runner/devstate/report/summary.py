@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from devstate.check.conclusion import Conclusion
 from devstate.check.options import rerun_arguments
@@ -183,11 +183,16 @@ def score_lines(session: Session, conclusion: Conclusion) -> Iterator[str]:
         yield f"  {name:<14}{', '.join(parts)}"
 
 
+def what_is_counted(ids: Sequence[str]) -> str:
+    """Follows a count of these ids, if that is not the number of cases that `list` gives."""
+    cases = len({table_of(id_) for id_ in ids})
+    words = f" (counting each row and repeat of {cases} case{'s' * (cases > 1)})"
+    return words * (cases < len(ids))
+
+
 def totals(session: Session, conclusion: Conclusion) -> str:
     counts = ", ".join(f"{count} {verdict.value}" for verdict, count in conclusion.counts.items())
-    ids = [judgement.result.id for judgement in conclusion.judgements]
-    if (cases := len({table_of(id_) for id_ in ids})) < len(ids):
-        counts += f" (counting each row and repeat of {cases} case{'s' * (cases > 1)})"
+    counts += what_is_counted([judgement.result.id for judgement in conclusion.judgements])
     simulated = " on SIMULATED GPUs" if session.node.simulated else ""
     return f"{counts or 'no results'}; {conclusion.compared} readings compared{simulated}"
 
