@@ -137,7 +137,7 @@ def test_the_wheel_holds_no_vendor_library_no_test_and_no_path_of_its_build(whee
     assert libraries == {"devstate/installed/no-libcuda/libcuda.so.1": b""}
     programs = {name: data for name, data in files.items() if data.startswith(b"\x7fELF")}
     assert {Path(name).name for name in programs} == {
-        *("guard", "discover-driver", "discover-runtime", "exercise"),
+        *("guard", "discover-driver", "discover-runtime", "exercise", "watcher.so"),
         *(AREA, f"{AREA}-driver", f"{AREA}-no_driver"),
     }
     for name in programs:
