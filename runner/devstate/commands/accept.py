@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
     stacks = ", ".join(sorted({change.stack for change in changes})) or "this stack"
     lines = [
         *dict.fromkeys(line for change in changes for line in _described(change)),
-        f"{added} case(s) added and {len(changes) - added} changed for {stacks} in {folder}"
+        f"{added} record(s) added and {len(changes) - added} changed for {stacks} in {folder}"
         + "; nothing was written" * arguments.dry_run,
         *(f"Warning: {text}" for text in warnings),
         *(f"Warning: the run had a problem: {text}" for text in verdict.problems_of(recorded)),
