@@ -1,27 +1,15 @@
 #include "imports.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <vector>
+#include "modules.h"
 
 namespace watch {
 namespace {
 
 using StandIns = std::map<std::string, void*>;
-
-const Elf64_Phdr* Segment(const dl_phdr_info& module, Elf64_Word type, Elf64_Addr inside = 0) {
-  for (int i = 0; i < module.dlpi_phnum; ++i) {
-    const Elf64_Phdr& segment = module.dlpi_phdr[i];
-    const bool holds = inside == 0 || inside - module.dlpi_addr - segment.p_vaddr < segment.p_memsz;
-    if (segment.p_type == type && holds) {
-      return &segment;
-    }
-  }
-  return nullptr;
-}
 
 void Overwrite(const dl_phdr_info& module, Elf64_Addr slot, void* function) {
   const auto size = static_cast<Elf64_Addr>(getpagesize());
@@ -74,14 +62,7 @@ void RebindModule(const dl_phdr_info& module, const StandIns& stand_ins) {
 }  // namespace
 
 void RebindImports(const StandIns& stand_ins) {
-  using Modules = std::vector<std::pair<std::string, dl_phdr_info>>;
-  Modules modules;
-  const auto add = [](dl_phdr_info* module, std::size_t /*size*/, void* all) {
-    static_cast<Modules*>(all)->emplace_back(module->dlpi_name, *module);
-    return 0;
-  };
-  dl_iterate_phdr(add, &modules);
-  for (const auto& [name, module] : modules) {
+  for (const auto& [name, module] : LoadedModules()) {
     // This waits for a thread that is still loading the module, and keeps it from being unloaded.
     if (void* held = dlopen(name.empty() ? nullptr : name.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
       link_map* loaded = nullptr;

@@ -37,7 +37,7 @@ void InChild() {
 }
 
 void Start() {
-  PreparePlaces();
+  FindPython();
   Fields fields = Mask();
   fields.insert(fields.end(), {{"parent", getppid()}, {"program", program_invocation_short_name}});
   Write("start", fields, Place());

@@ -30,6 +30,8 @@ Value Current() {
   return value != nullptr ? Value(value) : std::nullopt;
 }
 
+Fields AsField(const Value& value) { return value ? Fields{{"mask", *value}} : Fields{}; }
+
 void Rebind();
 
 void LookAtMask() {
@@ -79,10 +81,7 @@ void Rebind() {
 
 }  // namespace
 
-Fields Mask() {
-  const Value value = Current();
-  return value ? Fields{{"mask", *value}} : Fields{};
-}
+Fields Mask() { return AsField(Current()); }
 
 void WatchMask() {
   Lasting<State>().read_by_driver = Lasting<State>().last = Current();
@@ -97,11 +96,9 @@ void MaskMeetsCall(const char* call) {
   std::unique_lock<std::mutex> lock(Memory());
   const State state = Lasting<State>();
   lock.unlock();
-  Fields fields = {{"call", call}};
   if (state.last != state.read_by_driver && IsRare("mask", {})) {
-    if (state.last) {
-      fields.emplace_back("mask", *state.last);
-    }
+    Fields fields = AsField(state.last);
+    fields.emplace(fields.begin(), "call", call);
     Write("mask", fields, state.place);
   }
 }

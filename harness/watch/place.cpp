@@ -1,12 +1,13 @@
 #include "place.h"
 
 #include <execinfo.h>
-#include <link.h>
 
 #include <array>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+
+#include "modules.h"
 
 namespace watch {
 namespace {
@@ -20,15 +21,12 @@ struct Frame {
 
 int FindModule(dl_phdr_info* module, std::size_t /*size*/, void* sought) {
   Frame& frame = *static_cast<Frame*>(sought);
-  for (int i = 0; i < module->dlpi_phnum; ++i) {
-    const auto& segment = module->dlpi_phdr[i];
-    const ElfW(Addr) address = frame.address - module->dlpi_addr;
-    if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_memsz) {
-      frame = {address, *module->dlpi_name != '\0' ? module->dlpi_name : "/proc/self/exe"};
-      return 1;
-    }
+  if (Segment(*module, PT_LOAD, frame.address) == nullptr) {
+    return 0;
   }
-  return 0;
+  const char* path = *module->dlpi_name != '\0' ? module->dlpi_name : "/proc/self/exe";
+  frame = {frame.address - module->dlpi_addr, path};
+  return 1;
 }
 
 // A line for each frame: the address in hexadecimal, as it is in the module's file, and that file.
@@ -50,12 +48,6 @@ std::string NativeStack() {
 }
 
 }  // namespace
-
-void PreparePlaces() {
-  // The first backtrace loads the unwinder.
-  NativeStack();
-  FindPython();
-}
 
 Fields Place() { return {{"stack", NativeStack()}, {"python", PythonStack()}}; }
 

@@ -7,8 +7,8 @@
 
 namespace watch {
 
-// Looks up what is needed later. By then the loader's lock could deadlock with CUDA's.
-void PreparePlaces();
+// Call it and Place() at the start. Later, the loader's lock could deadlock with CUDA's, and the
+// first backtrace loads the unwinder.
 void FindPython();
 
 // The fields "stack" and, in a thread of Python's, "python".

@@ -3,12 +3,13 @@
 #include <cupti.h>
 #include <dlfcn.h>
 #include <glob.h>
-#include <link.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <vector>
+
+#include "modules.h"
 
 namespace watch {
 namespace {
@@ -30,16 +31,10 @@ bool Find(void* library, T& function, const char* name) {
 }
 
 Paths Loaded(const std::string& name) {
-  Paths all;
-  const auto add = [](dl_phdr_info* module, std::size_t /*size*/, void* paths) {
-    static_cast<Paths*>(paths)->emplace_back(module->dlpi_name);
-    return 0;
-  };
-  dl_iterate_phdr(add, &all);
   Paths found;
-  for (const std::string& path : all) {
-    if (path.compare(path.rfind('/') + 1, name.size(), name) == 0) {
-      found.push_back(path);
+  for (const Module& module : LoadedModules()) {
+    if (module.path.compare(module.path.rfind('/') + 1, name.size(), name) == 0) {
+      found.push_back(module.path);
     }
   }
   return found;
