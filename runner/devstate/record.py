@@ -13,7 +13,6 @@ Readings are strings. "(outcome)" says how the case ended: "completed", "as docu
 
 import fcntl
 import functools
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -52,14 +51,10 @@ class Run:
         return self.header.node
 
 
-def _line(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode() + b"\n"
-
-
 def _header_line(header: Header, complete: bool) -> bytes:
     # The two states are of one length, so that one can be written over the other.
     state = "finished" if complete else "partial "
-    return _line(storage.wrap(FORMAT, {"state": state, **schema.encode(header)}))
+    return storage.json_line(storage.wrap(FORMAT, {"state": state, **schema.encode(header)}))
 
 
 class Recorder:
@@ -102,13 +97,13 @@ class Recorder:
             draft.replace(self._path)
 
     def add(self, result: Result) -> None:
-        self._write(_line(schema.encode(replace(result, seconds=0.0))))
+        self._write(storage.json_line(schema.encode(replace(result, seconds=0.0))))
         self._count += 1
 
     def close(self, complete: bool) -> None:
         try:
             if complete:
-                self._write(_line({"results": self._count}))
+                self._write(storage.json_line({"results": self._count}))
                 os.fsync(self._file)
                 os.pwrite(self._file, _header_line(self._header, complete=True), 0)
         except OSError as error:
@@ -155,9 +150,8 @@ _lines_of_version = functools.cache(_Lines)
 
 
 def read(path: Path) -> Run:
-    text = storage.read_text(path)
+    first, lines, first_number = storage.read_header_and_lines(path)
     with storage.parsing(path):
-        first, end = storage.first_value(text[: storage.MAX_LINE])
         fields = storage.unwrap(first, FORMAT)
         state = schema.decode(str, fields.pop("state", "")).strip()
         if state not in ("finished", "partial"):
@@ -168,11 +162,9 @@ def read(path: Path) -> Run:
             migration.upgrade_node_of_version_1(fields.get("node"))
         header = schema.decode(Header, fields)
 
-    lines = text[end:].split("\n")
     if not finished:
         # Whatever follows the last line end was cut off as it was written.
         lines.pop()
-    first_number = 1 + text.count("\n", 0, end)
     entries: list[Result | int | None] = []
     try:
         entries.extend(map(_lines_of_version(version).__getitem__, lines))

@@ -61,7 +61,9 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.json:
         sys.stdout.write(diff_json.render(compared, cases))
     elif arguments.markdown:
-        highlights = catalogue.load_highlights(installation.locate().highlights)
+        highlights = None
+        if compared.recorded:
+            highlights = catalogue.load_highlights(installation.locate().highlights)
         sys.stdout.write(diff_markdown.render(compared, cases, arguments.verbose, highlights))
     else:
         diff_terminal.show(diff_terminal.lines(compared, cases, arguments.verbose))

@@ -119,6 +119,18 @@ def read_document(path: Path, kind: str) -> dict[str, Any]:
         return content
 
 
+def json_line(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode() + b"\n"
+
+
+def read_header_and_lines(path: Path) -> tuple[Any, list[str], int]:
+    """The file's first value, the lines from its end on, and the number of the first of them."""
+    text = read_text(path)
+    with parsing(path):
+        header, end = first_value(text[:MAX_LINE])
+    return header, text[end:].split("\n"), 1 + text.count("\n", 0, end)
+
+
 def _is_stream(path: Path) -> bool:
     """Such as /dev/null, /dev/stdout or a pipe, which a rename would destroy."""
     device = path.absolute().parent in (Path("/dev"), Path("/dev/fd"))

@@ -27,7 +27,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from devstate.diff.changes import Change
-from devstate.diff.comparison import Comparison
+from devstate.diff.comparison import Comparison, Group
 from devstate.diff.standing import Standing
 from devstate.model import schema, storage
 from devstate.model.case_index import case_for
@@ -53,12 +53,12 @@ def render(comparison: Comparison, cases: Mapping[str, Case]) -> str:
         ],
         "nodes": [_node(each) for each in comparison.nodes],
         "changes": [
-            _described(change, group.hardware, case_for(change.id, cases))
+            _described(change, group, case_for(change.id, cases))
             for group in comparison.groups
             for change in group.changes
         ],
         "left_aside": [
-            _described(change, group.hardware, case_for(change.id, cases))
+            _described(change, group, case_for(change.id, cases))
             for group in comparison.groups
             for change in group.aside
         ],
@@ -79,7 +79,7 @@ def _node(standing: Standing) -> dict[str, Any]:
     }
 
 
-def _described(change: Change, hardware: str, case: Case | None) -> dict[str, Any]:
+def _described(change: Change, group: Group, case: Case | None) -> dict[str, Any]:
     return {
         "id": change.id,
         "claim": case.claim if case else "",
@@ -92,6 +92,6 @@ def _described(change: Change, hardware: str, case: Case | None) -> dict[str, An
         "steps": schema.encode(change.cause.steps),
         "candidates": schema.encode(change.cause.candidates),
         "known": change.known,
-        "hardware": hardware,
+        "hardware": group.hardware,
         "nodes": change.nodes,
     }

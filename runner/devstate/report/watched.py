@@ -52,7 +52,7 @@ def lines(
     yield from [SIMULATED] * trace.header.simulated
     yield from map(printable, _state(watched))
     # Workers that run the same code have the same findings.
-    distinct = Counter((name, tuple(_finding(each, watched))) for name, each in found)
+    distinct = dict.fromkeys((name, tuple(_finding(each, watched))) for name, each in found)
     for name, (what, *where) in distinct:
         yield from ("", *map(printable, (f"FINDING {name}: {what}", *where)))
         fix = f"Fix: {symptoms[RULES[name].symptom].fix}"

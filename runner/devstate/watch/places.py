@@ -69,7 +69,7 @@ def caller_of(event: Event, sources: Sources, api: Collection[str]) -> Place:
 
 def first_call(event: Event, sources: Sources, api: Collection[str]) -> str:
     """The outermost function of the API in the stack, which is the one that the program called."""
-    names = (each.function for frame in event.stack.splitlines() for each in sources.get(frame, ()))
+    names = (each.function for frame in event.frames for each in sources.get(frame, ()))
     return ["cuInit", *(name for name in map(function_name, names) if name in api)][-1]
 
 
@@ -84,7 +84,7 @@ def _python(event: Event) -> Iterator[Place]:
 
 def _native(event: Event, sources: Sources, api: Collection[str]) -> Iterator[Place]:
     stub = ""
-    for frame in filter(None, event.stack.split("\n")):
+    for frame in event.frames:
         module = module_of(frame)
         if _BETWEEN.search(module):
             continue

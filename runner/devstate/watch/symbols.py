@@ -16,7 +16,7 @@ _SOURCE = re.compile(r"(.*)\n(.*):([0-9]*)[^:\n]*\n")
 def sources_of(events: Iterable[Event]) -> Sources:
     """Without binutils, or without the module's file, a place is only the module's name."""
     by_module: dict[str, dict[str, None]] = {}
-    for frame in (frame for event in events for frame in event.stack.split("\n") if frame):
+    for frame in (frame for event in events for frame in event.frames):
         by_module.setdefault(module_of(frame), {})[frame] = None
     found: dict[str, tuple[Source, ...]] = {}
     for module, frames in by_module.items() if shutil.which("addr2line") else ():

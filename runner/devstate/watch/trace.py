@@ -19,7 +19,6 @@ Of events that are alike but for their thread and place, only a process's first 
 """
 
 import functools
-import json
 import os
 import re
 import stat
@@ -92,6 +91,10 @@ class Event:
     stack: str = ""
     python: str = ""
 
+    @property
+    def frames(self) -> Iterator[str]:
+        return filter(None, self.stack.split("\n"))
+
 
 @dataclass(frozen=True)
 class Source:
@@ -118,7 +121,7 @@ class Process:
     origin: Event
     # The one that started the driver: its own, or an ancestor's.
     start: Event | None
-    events: Sequence[Event]
+    events: list[Event] = field(default_factory=list)
 
     def of(self, *kinds: Kind) -> Iterator[Event]:
         return (event for event in self.events if event.event in kinds)
@@ -138,16 +141,15 @@ class Trace:
     def processes(self) -> Sequence[Process]:
         """A pid that starts the driver again has run another program, and counts anew."""
         found: list[Process] = []
-        latest: dict[int, tuple[Process, list[Event]]] = {}
+        latest: dict[int, Process] = {}
         for event in self.events:
             if event.event in (Kind.START, Kind.FORKED) or event.pid not in latest:
-                inherited = latest[event.parent][0].start if event.parent in latest else None
-                events: list[Event] = []
-                found.append(
-                    Process(event, event if event.event is Kind.START else inherited, events)
+                inherited = latest[event.parent].start if event.parent in latest else None
+                latest[event.pid] = Process(
+                    event, event if event.event is Kind.START else inherited
                 )
-                latest[event.pid] = found[-1], events
-            latest[event.pid][1].append(event)
+                found.append(latest[event.pid])
+            latest[event.pid].events.append(event)
         return found
 
     @functools.cached_property
@@ -186,15 +188,11 @@ def function_name(symbol: str) -> str:
     return _VARIANT.sub("", symbol)
 
 
-def _line(value: object) -> str:
-    return json.dumps(value, separators=(",", ":")) + "\n"
-
-
 def begin(path: Path, header: Header) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x") as file:
-            file.write(_line(storage.wrap(FORMAT, schema.encode(header))))
+        with path.open("xb") as file:
+            file.write(storage.json_line(storage.wrap(FORMAT, schema.encode(header))))
     except FileExistsError:
         raise BadInput(f"{path}: exists, and a trace is never overwritten") from None
     except OSError as error:
@@ -203,8 +201,8 @@ def begin(path: Path, header: Header) -> None:
 
 def close(path: Path, closing: Closing) -> None:
     try:
-        with path.open("a") as file:
-            file.write(_line(schema.encode(closing)))
+        with path.open("ab") as file:
+            file.write(storage.json_line(schema.encode(closing)))
     except OSError as error:
         raise NoAnswer(f"cannot write {path}: {error.strerror}") from None
 
@@ -221,13 +219,11 @@ def _with_text(event: Event) -> Event:
 
 
 def read(path: Path) -> Trace:
-    text = storage.read_text(path)
+    first, lines, first_number = storage.read_header_and_lines(path)
     with storage.parsing(path):
-        first, end = storage.first_value(text[: storage.MAX_LINE])
         header = schema.decode(Header, storage.unwrap(first, FORMAT))
     events, closing = [], None
-    lines = text[end:].split("\n")
-    for number, line in enumerate(lines, 1 + text.count("\n", 0, end)):
+    for number, line in enumerate(lines, first_number):
         # A last line that has no end was cut off as it was written.
         if not line.strip() or (line is lines[-1] and not line.rstrip().endswith("}")):
             continue
