@@ -10,6 +10,8 @@ from devstate import cli
 from devstate.model.stack import Stack
 from devstate.versions import cache, download, releases
 from devstate.versions.cache import Component
+from factories import node, run
+from made_up_sweep import exports, recorded, swept
 
 CONDA = """#!{python}
 import sys
@@ -185,6 +187,13 @@ def test_a_release_is_unrecorded_until_a_gpu_has_run_any_version_of_it():
 
     assert releases.unrecorded(Component.RUNTIME, runtimes, stacks) == [(12, 9), (12, 10)]
     assert releases.unrecorded(Component.DRIVER, ["595.45.04", "590.48.01"], stacks) == [(595,)]
+
+
+def test_a_few_rows_do_not_count_as_recording_a_release():
+    few = run(exports(["cuInit"]), on=node("595.1"))
+    stacks = releases.broadly_recorded(recorded(swept(1, on=node("590.1")), few))
+
+    assert releases.unrecorded(Component.DRIVER, ["590.1", "595.1"], stacks) == [(595,)]
 
 
 def test_unrecorded_lists_what_is_published_and_fetches_nothing(fetch, wheels, conda, tmp_path):

@@ -6,7 +6,6 @@ import sys
 from devstate.check import options
 from devstate.model import expectations
 from devstate.model.errors import BadInput, Exit
-from devstate.model.ids import SWEEP
 from devstate.model.stack import dotted, version_of
 from devstate.report.text import printable
 from devstate.system import installation
@@ -83,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _list_unrecorded(kinds: list[str]) -> int:
-    stacks = expectations.load(installation.locate().expected, [SWEEP]).stacks.values()
+    stacks = releases.broadly_recorded(expectations.load(installation.locate().expected))
     for component in (each for each in Component if each.value in kinds or not kinds):
         for release in releases.unrecorded(component, releases.published(component), stacks):
             print(component.value, dotted(release))

@@ -1,8 +1,10 @@
 """The runtimes and drivers that can be fetched, and which of them no recorded stack has."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
+from devstate.model.expectations import Expectations
 from devstate.model.stack import Stack, Version, version_of
 from devstate.versions import download
 from devstate.versions.cache import VERSION, Component
@@ -21,6 +23,13 @@ def published(component: Component) -> list[str]:
         found = download.pip(["index", "versions", name], f"the versions of {name}")
         versions += found.partition("Available versions:")[2].split("\n")[0].split(",")
     return [version.strip() for version in versions]
+
+
+def broadly_recorded(recorded: Expectations) -> list[Stack]:
+    """Those with at least a quarter of the cases of the fullest. A few rows are no recording."""
+    cases = Counter(name for records in recorded.cases.values() for name in records)
+    most = max(cases.values(), default=0)
+    return [stack for name, stack in recorded.stacks.items() if cases[name] * 4 >= most]
 
 
 def unrecorded(
