@@ -140,7 +140,7 @@ def test_the_command_shows_changes_and_writes_only_when_it_may(devstate, tmp_pat
     def accept(*words):
         return devstate("accept", "--expected", folder, *words)
 
-    assert accept(first).stdout == f"1 record(s) added and 0 changed for {NAME} in {folder}\n"
+    assert accept(first).stdout == f"1 record added and 0 changed for {NAME} in {folder}\n"
     before = expectations.load(folder)
     assert accept(second).returncode == 2
     assert "no case a.Typo" in accept(second, "--id", ID, "--id", "a.Typo").stderr

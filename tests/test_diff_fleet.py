@@ -50,8 +50,8 @@ def test_prints_each_change_once_with_its_nodes_under_their_hardware():
     text = printed(compared)
     assert "x [observed]: old (before) -> new (after)" in text
     assert "follows the driver: changed between 580.1 (old) and 595.1 (new)" in text
-    assert "on 12 of 12 node(s): n[01-12]" in text
-    assert r"12 of 12 node(s): n\[01-12\]" in diff_markdown.render(compared, {})
+    assert "on 12 of 12 nodes: n[01-12]" in text
+    assert r"12 of 12 nodes: n\[01-12\]" in diff_markdown.render(compared, {})
 
 
 def test_nodes_are_compared_with_themselves_only():

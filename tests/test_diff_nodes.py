@@ -463,7 +463,7 @@ def test_the_atlas_has_a_page_for_the_roll_out(devstate, tmp_path):
 
     done = devstate("report", *words, "--nodes", "a,b,c,d", "--out", tmp_path / "atlas")
 
-    assert (done.returncode, "4 node(s), 2 to hold back" in done.stdout) == (0, True)
+    assert (done.returncode, "4 nodes, 2 to hold back" in done.stdout) == (0, True)
     assert 'href="rollout.html"' in (tmp_path / "atlas" / "index.html").read_text()
     page = re.sub("<[^>]*>", " ", (tmp_path / "atlas" / "rollout.html").read_text())
     for row in ("faulty c lost 1 of its 2 GPUs", "no answer d no run", "old (before) new (after)"):

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -65,7 +66,7 @@ def test_the_terminal_names_the_stack_both_values_and_the_rerun(capsys):
     terminal.show(*concluded(CHANGED, not_run("a.Two"), on=node("595.1")), "devstate")
     assert capsys.readouterr().out.splitlines() == [
         "Stack: Test GPU T1, libcuda 595.1, cudart 13.0",
-        "Compared with s (1 cases): kernel_driver 580.1.2 -> 595.1; libcuda 580.1.2 -> 595.1",
+        "Compared with s (1 case): kernel_driver 580.1.2 -> 595.1; libcuda 580.1.2 -> 595.1",
         "",
         "CHANGED a.B",
         "  claim: The claim.",
@@ -73,7 +74,7 @@ def test_the_terminal_names_the_stack_both_values_and_the_rerun(capsys):
         "  rerun: devstate check --id a.B",
         "",
         "Not run, 1: needs 2 GPUs (1). --verbose names them all",
-        "1 changed, 1 not run; 1 readings compared",
+        "1 changed, 1 not run; 1 reading compared",
         "NOT as expected (exit 1). Review what differs; `devstate explain ID` gives a case's"
         " history.",
     ]
@@ -112,6 +113,11 @@ def test_the_last_line_gives_the_next_step(result, settings, step):
     assert step in summary.next_step(*concluded(result, **settings), "devstate")
 
 
+def test_a_recorded_check_is_offered_as_the_baseline():
+    step = summary.next_step(*concluded(SAME), "devstate", Path("runs/old.jsonl"))
+    assert step.endswith("give it --baseline runs/old.jsonl")
+
+
 def test_a_closed_pipe_is_not_taken_for_a_verdict(monkeypatch):
     class Closed(io.StringIO):
         def write(self, text):
@@ -126,8 +132,8 @@ def test_a_users_stack_is_not_taken_for_the_shipped_one_of_its_name():
     layered = node(variables={"LD_PRELOAD": "layer.so"})
     own = Expectations({"s": layered.stack()}, {"a.C": {"s": Record(kept("a.C").readings)}})
     assert list(summary.stack_lines(*concluded(SAME, kept("a.C"), on=layered, own=own)))[1:] == [
-        "Compared with s (1 cases): LD_PRELOAD (none) -> layer.so",
-        "Compared with your s (1 cases): nothing in the stack has changed",
+        "Compared with s (1 case): LD_PRELOAD (none) -> layer.so",
+        "Compared with your s (1 case): nothing in the stack has changed",
     ]
 
 

@@ -102,10 +102,34 @@ def test_a_change_on_some_nodes_or_in_some_runs_says_where():
     before = {name: samples.of_run(BEFORE, name) for name in ("n1", "n2")}
     after = {"n1": samples.of_run(AFTER, "n1"), "n2": samples.of_run(swept(COUNT, on=NEW), "n2")}
     of_fleet = texts(diff_terminal.lines(fleet.compare(before, after, Expectations()), {}))
-    assert f"{SAID[1]} (on 1 of 2 node(s): n1)" in of_fleet
+    assert f"{SAID[1]} (on 1 of 2 nodes: n1)" in of_fleet
 
     three = compared(BEFORE, swept(COUNT, on=node("590.1")), AFTER)
     assert f"{SAID[1]} (Driver 590.1 → 595.1)" in texts(diff_terminal.lines(three, {}))
+
+
+def test_a_downgrade_names_its_versions_in_the_order_of_its_values():
+    back = compared(AFTER, swept(COUNT, on=node("590.1")), BEFORE)
+
+    said = f"  cuFunction003  with context: {INVALID} -> CUDA_SUCCESS (Driver 595.1 → 590.1)"
+    assert said in texts(diff_terminal.lines(back, {}))
+
+
+def test_a_matrix_calls_new_what_only_its_second_driver_has():
+    def outcome(runtime, driver):
+        newer = driver == "595.1"
+        only_newer = observed("a.New", {"x": "1"}) if newer else not_run("a.New")
+        symbols = exports(["cuInit", *["cuNew"] * newer, *["cuOld"] * (not newer)])
+        made = run(symbols, only_newer, on=node(driver, cudart=runtime))
+        return Outcome(Combination(Choice(runtime), Choice(driver)), Exit.AS_EXPECTED, made)
+
+    outcomes = [outcome(r, d) for r in ("12.4", "13.0") for d in ("580.1", "595.1")]
+    found = matrix.compare(outcomes, Options())
+
+    assert [(c.reading, c.fails) for c in found.changes] == [("cuOld", True), ("cuNew", False)]
+    lines = texts(diff_terminal.brief_lines(found, False))
+    assert "  libcuda  gone: cuOld (Driver 580.1 → 595.1)" in lines
+    assert "  libcuda  added: cuNew (Driver 580.1 → 595.1)" in lines
 
 
 @pytest.mark.parametrize("functions", [15, 25, 40])
@@ -154,8 +178,8 @@ def broken(id_):
     [
         (lambda r: r, {"strict": False}, "841 new"),
         (lambda r: not_run(r.id, f"needs {r.id[-3:]}"), {"strict": False}, "other reasons"),
-        (lambda r: not_run(r.id), {"baseline": BEFORE}, "NO LONGER RUN: 841 row(s)"),
-        (lambda r: broken(r.id), {"baseline": BEFORE}, "BROKEN: 841 row(s)"),
+        (lambda r: not_run(r.id), {"baseline": BEFORE}, "NO LONGER RUN: 841 rows"),
+        (lambda r: broken(r.id), {"baseline": BEFORE}, "BROKEN: 841 rows"),
         (lambda r: replace(r, rerun={**r.readings, "result": r.id}), {"baseline": BEFORE}, "FLAKY"),
     ],
 )

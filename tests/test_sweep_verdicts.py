@@ -203,7 +203,7 @@ def test_known_crashes_take_one_short_line(devstate, tmp_path):
 
     remarks = verdict.remarks(judged(each, shipped=shipped) for each in crashes)
     assert list(remark_lines(remarks)) == [
-        "Known to crash or hang, 200: 200 swept row(s) of cuFunction000, cuFunction001 and 18 more"
+        "Known to crash or hang, 200: 200 swept rows of cuFunction000, cuFunction001 and 18 more"
     ]
     file = write_run(tmp_path / "run", run(row("WithContext/cuA", None), *crashes[10:14]))
     assert devstate("accept", file, "--expected", tmp_path / "own").stdout.splitlines()[1:] == [

@@ -11,6 +11,7 @@ from devstate.model.functions import RESULT, SUCCESSES, Function, situation_of
 from devstate.model.ids import SWEEP
 from devstate.model.results import COMPLETED, OUTCOME, SIGNATURE
 from devstate.report import diff_words
+from devstate.report.text import counted
 
 
 def _is_true(value: str) -> str:
@@ -97,4 +98,4 @@ def _changes(rows: Sequence[Case], knowledge: Knowledge) -> Iterator[Line]:
         yield Line(f"{situation}: {text}" if situation else text, case=change.id)
     if records and not changes:
         count = len({name for each in records.values() for name in each})
-        yield Line(f"Nothing, on the {count} recorded stack(s) that ran it.")
+        yield Line(f"Nothing, on the {counted(count, 'recorded stack')} that ran it.")

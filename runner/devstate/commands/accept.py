@@ -17,7 +17,7 @@ from devstate.model.results import GONE, NOT_TAKEN, OUTCOME, SIGNATURE, Result, 
 from devstate.model.selection import Selection
 from devstate.record import Run
 from devstate.references import same_prototype
-from devstate.report.text import printable, shortened
+from devstate.report.text import counted, printable, shortened
 from devstate.system import build, installation
 
 DETAILS = """\
@@ -77,10 +77,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     added = sum(change.old is None for change in changes)
     stacks = ", ".join(sorted({change.stack for change in changes})) or "this stack"
+    tally = f"{counted(added, 'record')} added and {len(changes) - added} changed"
     lines = [
         *dict.fromkeys(line for change in changes for line in _described(change)),
-        f"{added} record(s) added and {len(changes) - added} changed for {stacks} in {folder}"
-        + "; nothing was written" * arguments.dry_run,
+        f"{tally} for {stacks} in {folder}" + "; nothing was written" * arguments.dry_run,
         *(f"Warning: {text}" for text in warnings),
         *(f"Warning: the run had a problem: {text}" for text in verdict.problems_of(recorded)),
         *_crashes(changes, recorded),

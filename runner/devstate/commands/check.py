@@ -63,12 +63,13 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.dry_run:
         return _show_plan(session)
 
-    results, stopped = _execute(session, arguments.out or arguments.resume, resumed)
+    path = arguments.out or arguments.resume
+    results, stopped = _execute(session, path, resumed)
     conclusion = conclude(session, session.jobs, results, stopped)
     if arguments.json:
         print(check_data.as_json(session, conclusion), end="", flush=True)
     else:
-        terminal.show(session, conclusion, arguments.program, arguments.verbose)
+        terminal.show(session, conclusion, arguments.program, arguments.verbose, path)
     reports = dict(zip(files, (junit.render, markdown.render, check_data.as_metrics), strict=True))
     storage.replace_files(
         {

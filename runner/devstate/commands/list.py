@@ -14,7 +14,7 @@ from devstate.model.errors import BadInput, Exit
 from devstate.model.selection import keyword_matcher
 from devstate.model.stack import dotted
 from devstate.report import api_coverage
-from devstate.report.text import printable
+from devstate.report.text import counted, printable
 from devstate.system import build
 from devstate.system.installation import Installation
 
@@ -145,4 +145,4 @@ def _print_coverage(cases: Sequence[Case], gaps: Sequence[Gap]) -> None:
 def _totals(cases: Sequence[Case]) -> str:
     distinct = len({case.table for case in cases})
     rows = f", or {len(cases)} counting each row of a table" * (distinct < len(cases))
-    return f"{distinct} case{'s' * (distinct > 1)}{rows}"
+    return f"{counted(distinct, 'case')}{rows}"

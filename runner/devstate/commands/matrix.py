@@ -112,7 +112,7 @@ def compare(outcomes: Sequence[Outcome], chosen: options.Options) -> Comparison 
     if len(whole) < 2:
         return None
     known = expectations.load(chosen.expected) if chosen.expected else Expectations()
-    return comparison.of_runs(whole, known, chosen.strict)
+    return comparison.of_matrix(whole, known, chosen.strict)
 
 
 def show(

@@ -12,7 +12,7 @@ from devstate.model.errors import Exit
 from devstate.model.expectations import Expectations
 from devstate.references import OWN
 from devstate.report import diff_words
-from devstate.report.text import printable
+from devstate.report.text import counted, printable
 from devstate.system import build
 
 DETAILS = """\
@@ -54,7 +54,9 @@ def run(arguments: argparse.Namespace) -> int:
     pages = site.render(gathered, rollout, functions.load(installation.probes), symptoms)
     folder.write(arguments.out, pages)
     tables = len({case.table for case in cases.values()})
-    counts = f"{tables} cases, {len(recorded)} recorded stack(s), {len(runs)} run(s)"
+    counts = (
+        f"{tables} cases, {counted(len(recorded), 'recorded stack')}, {counted(len(runs), 'run')}"
+    )
     print(printable(f"{arguments.out / 'index.html'}: {counts}"))
     if rollout:
         print(printable(f"{arguments.out / site.ROLLOUT}: {diff_words.node_totals(rollout)}"))

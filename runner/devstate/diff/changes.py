@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from devstate.diff.cause import Cause, attribute
+from devstate.diff.cause import Cause, Step, attribute
 from devstate.diff.samples import Sample
 from devstate.model.costs import COST
 from devstate.model.results import (
@@ -56,6 +56,17 @@ class Change:
     @property
     def rank(self) -> tuple[bool, int, bool]:
         return bool(self.known), KINDS.index(self.kind), not self.worse
+
+    @property
+    def steps_as_shown(self) -> list[Step]:
+        """Each leads from an earlier value to a later one, even if that is to an older version."""
+        place = {value.text: number for number, value in enumerate(self.values)}
+        return [
+            step
+            if place.get(step.old, len(place)) <= place.get(step.new, len(place))
+            else Step(step.component, step.after, step.before, step.new, step.old)
+            for step in self.cause.steps
+        ]
 
 
 def most_serious_first(changes: Iterable[Change]) -> tuple[Change, ...]:

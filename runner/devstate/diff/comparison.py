@@ -1,17 +1,17 @@
 """Compares runs in their order, or recorded stacks, and says what it amounts to. Pure."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from devstate import verdict
 from devstate.diff import changes, series
-from devstate.diff.changes import Change
+from devstate.diff.changes import LOST, Change
 from devstate.diff.samples import Sample, require_one_kind
 from devstate.diff.standing import NodeVerdict, Standing
 from devstate.model.errors import Exit
 from devstate.model.expectations import Expectations
 from devstate.model.ids import function_of
-from devstate.model.results import Scope
+from devstate.model.results import NEW, NOT_TAKEN, Scope
 from devstate.verdict import Remark
 
 
@@ -103,6 +103,24 @@ def of_runs(samples: Sequence[Sample], known: Expectations, strict: bool = False
     warnings += [f"these runs are of {len(nodes)} different nodes"] * (len(nodes) > 1)
     remarks = verdict.remarks(judgement for _, judgement in found.judgements)
     return Comparison((group,), problems, first.simulated, False, remarks, tuple(warnings))
+
+
+def of_matrix(samples: Sequence[Sample], known: Expectations, strict: bool = False) -> Comparison:
+    """Like `of_runs`, but a matrix goes back to its first driver for each runtime. What only a
+    newer version has is then an addition, and not lost again."""
+    whole = of_runs(samples, known, strict)
+    (group,), first = whole.groups, samples[0]
+    kept = []
+    for change in group.changes:
+        steps = change.cause.steps
+        only_newer = steps and all(step.old in (NOT_TAKEN, LOST) for step in steps)
+        if not only_newer or first.name in change.values[0].shown_by:
+            kept.append(change)
+        elif change.kind != LOST:
+            inventory = any(s.results[change.id].grows for s in samples if change.id in s.results)
+            added = replace(change, kind=NEW, fails=False, values=change.values[::-1])
+            kept.append(added if inventory else change)
+    return replace(whole, groups=(replace(group, changes=changes.most_serious_first(kept)),))
 
 
 def of_stacks(samples: Sequence[Sample]) -> Comparison:

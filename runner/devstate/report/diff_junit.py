@@ -10,7 +10,7 @@ from devstate.diff.comparison import Comparison
 from devstate.diff.standing import NodeVerdict
 from devstate.report import diff_words as words
 from devstate.report.junit import add, document
-from devstate.report.text import shortened
+from devstate.report.text import counted, shortened
 
 MOST_CHANGES = 200
 # A change that the group shares fails once, in the group's own test case.
@@ -39,7 +39,7 @@ def render(comparison: Comparison) -> str:
         if failing := [change for change in group.changes if change.fails]:
             lines = [words.change_line(change, group) for change in failing[:MOST_CHANGES]]
             lines += [f"and {len(failing) - len(lines)} more"] * (len(failing) > len(lines))
-            add(test, "failure", lines, message=f"{len(failing)} change(s)")
+            add(test, "failure", lines, message=counted(len(failing), "change"))
         elif not group.compared:
             add(test, "skipped", message="nothing was compared")
     if problems := [words.problem(each) for each in comparison.problems]:

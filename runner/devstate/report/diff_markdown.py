@@ -10,7 +10,7 @@ from devstate.report import diff_words as words
 from devstate.report import swept, swept_items
 from devstate.report.diff_words import MergedChange
 from devstate.report.markdown import swept_list
-from devstate.report.text import markdown_text
+from devstate.report.text import counted, markdown_text
 
 REGENERATE = "./devstate diff --recorded --markdown > docs/differences.md"
 Highlights = Mapping[tuple[str, str], str]
@@ -115,7 +115,7 @@ def _recorded(
             "that is decided. This page is generated:"
         )
         yield f"```sh\n{REGENERATE}\n```"
-    yield markdown_text(f"{len(group.samples)} stack(s): {words.totals(comparison)}.")
+    yield markdown_text(f"{counted(len(group.samples), 'stack')}: {words.totals(comparison)}.")
     yield _bullets(words.closing_lines(comparison))
     yield _table(
         ["Stack", "GPU", "libcuda", "Kernel module", "cudart", "Built with", "Cases"],

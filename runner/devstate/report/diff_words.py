@@ -18,7 +18,7 @@ from devstate.model.ids import JobId, case_id_of, function_of
 from devstate.model.results import NEW
 from devstate.model.stack import Stack, version_of
 from devstate.report.remarks import remark_lines
-from devstate.report.text import shortened
+from devstate.report.text import counted, shortened
 
 SIMULATED = "SIMULATED: these runs say nothing about hardware"
 UNEXPLAINED = "Not put down to one component"
@@ -150,7 +150,7 @@ def _step(step: Step) -> str:
 
 
 def nodes(change: Change, group: Group) -> str:
-    return f"{len(change.nodes)} of {len(group.pairs)} node(s): {name_list(change.nodes)}"
+    return f"{len(change.nodes)} of {counted(len(group.pairs), 'node')}: {name_list(change.nodes)}"
 
 
 def change_line(change: Change, group: Group) -> str:
@@ -171,7 +171,7 @@ def node_totals(comparison: Comparison) -> str:
     counts = Counter(each.verdict for each in comparison.nodes)
     listed = ", ".join(f"{counts[each]} {each.value}" for each in NodeVerdict if counts[each])
     held = len(comparison.held_back) or "none"
-    return f"{len(comparison.nodes)} node(s), {held} to hold back: {listed}"
+    return f"{counted(len(comparison.nodes), 'node')}, {held} to hold back: {listed}"
 
 
 def _stack_change(before: Sequence[Stack], after: Sequence[Stack]) -> str:
@@ -187,7 +187,7 @@ def _stack_change(before: Sequence[Stack], after: Sequence[Stack]) -> str:
 
 
 def heading(group: Group) -> str:
-    return f"{group.hardware}: {len(group.pairs)} node(s)"
+    return f"{group.hardware}: {counted(len(group.pairs), 'node')}"
 
 
 def stack_lines(group: Group, one_folder: bool = False) -> Iterator[str]:
@@ -225,7 +225,8 @@ def totals(comparison: Comparison) -> str:
         listed += f" {len(comparison.aside)} left aside"
         failing = sum(change.fails for change in comparison.aside)
         listed += f", of which {failing} fail" * bool(failing)
-    return f"{listed or 'no differences'}; {comparison.compared} readings compared{simulated}"
+    readings = counted(comparison.compared, "reading")
+    return f"{listed or 'no differences'}; {readings} compared{simulated}"
 
 
 def answer(comparison: Comparison) -> str:

@@ -6,6 +6,7 @@ from devstate.doctor.examination import Examination
 from devstate.model import mask_grammar
 from devstate.model.mask_grammar import INVALID_DEVICE, NO_DEVICE, Effect, Entry, Known
 from devstate.model.stack import SIMULATED, Node
+from devstate.report.text import counted
 from devstate.system.host import Host
 
 
@@ -29,7 +30,9 @@ def facts(examined: Examination) -> Iterator[str]:
     if node:
         yield from _gpus(examined, node)
         for platform in node.opencl:
-            yield _row("OpenCL", platform.name, platform.version, f"{platform.devices} device(s)")
+            yield _row(
+                "OpenCL", platform.name, platform.version, counted(platform.devices, "device")
+            )
         yield from (_row("variable", f"{name}={value}") for name, value in node.variables.items())
 
 

@@ -14,6 +14,7 @@ from devstate.model.ids import NO_DEVICES, case_id_of
 from devstate.model.modes import Mode
 from devstate.model.results import NOT_TAKEN, OUTCOME
 from devstate.model.stack import dotted, version_of
+from devstate.report.text import counted
 
 # Repeats on every GPU are numbered by the node. None has more GPUs than this.
 MOST_GPUS = 128
@@ -89,8 +90,9 @@ def needs_in_words(job: plan.Job) -> list[str]:
         needs.since and f"CUDA {dotted(needs.since)} or newer",
         needs.before and f"CUDA older than {dotted(needs.before)}",
         needs.libcuda and ("no libcuda" if needs.libcuda == "none" else "the stub of libcuda"),
-        needs.opencl_devices and f"{needs.opencl_devices} OpenCL device(s) on one platform",
-        needs.opencl_platforms and f"{needs.opencl_platforms} OpenCL platform(s)",
+        needs.opencl_devices
+        and f"{counted(needs.opencl_devices, 'OpenCL device')} on one platform",
+        needs.opencl_platforms and counted(needs.opencl_platforms, "OpenCL platform"),
         *(f"{n} unset" if value is None else f"{n}={value}" for n, value in needs.env.items()),
         needs.mask is not None and f"a mask of the form {needs.mask!r}",
         needs.device_order and f"CUDA_DEVICE_ORDER={needs.device_order}",

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from devstate.model.ids import function_of
-from devstate.report.text import some_of
+from devstate.report.text import counted, some_of
 from devstate.verdict import Remark
 
 CASES_NAMED = 40
@@ -19,5 +19,5 @@ def remark_lines(remarks: Mapping[Remark, Sequence[str]]) -> Iterator[str]:
         parts = [some_of(written, CASES_NAMED)] * bool(functions.pop("", 0))
         if functions:
             names = some_of(sorted(functions), FUNCTIONS_NAMED)
-            parts.append(f"{functions.total()} swept row(s) of {names}")
+            parts.append(f"{counted(functions.total(), 'swept row')} of {names}")
         yield f"{remark.value}, {len(ids)}: {'; '.join(parts)}"

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from devstate.check.conclusion import Conclusion
 from devstate.check.options import rerun_arguments
@@ -16,7 +17,7 @@ from devstate.model.results import OUTCOME, Obstacle
 from devstate.model.stack import SIMULATED
 from devstate.references import OWN
 from devstate.report.remarks import remark_lines
-from devstate.report.text import shortened
+from devstate.report.text import counted, shortened
 from devstate.verdict import remarks
 
 OUTPUT_LINES = 6
@@ -52,7 +53,7 @@ def stack_lines(session: Session, conclusion: Conclusion) -> Iterator[str]:
             counts = len(criteria.baseline.node.gpus), len(node.gpus)
             changed += [f"GPUs {counts[0]} -> {counts[1]}"] * (counts[0] != counts[1])
         what = "; ".join(changed) or "nothing in the stack has changed"
-        yield f"Compared with {name} ({uses[name]} cases): {what}"
+        yield f"Compared with {name} ({counted(uses[name], 'case')}): {what}"
 
 
 def node_lines(conclusion: Conclusion) -> Iterator[str]:
@@ -186,7 +187,7 @@ def score_lines(session: Session, conclusion: Conclusion) -> Iterator[str]:
 def what_is_counted(ids: Sequence[str]) -> str:
     """Follows a count of these ids, if that is not the number of cases that `list` gives."""
     cases = len({table_of(id_) for id_ in ids})
-    words = f" (counting each row and repeat of {cases} case{'s' * (cases > 1)})"
+    words = f" (counting each row and repeat of {counted(cases, 'case')})"
     return words * (cases < len(ids))
 
 
@@ -194,7 +195,8 @@ def totals(session: Session, conclusion: Conclusion) -> str:
     counts = ", ".join(f"{count} {verdict.value}" for verdict, count in conclusion.counts.items())
     counts += what_is_counted([judgement.result.id for judgement in conclusion.judgements])
     simulated = " on SIMULATED GPUs" if session.node.simulated else ""
-    return f"{counts or 'no results'}; {conclusion.compared} readings compared{simulated}"
+    readings = counted(conclusion.compared, "reading")
+    return f"{counts or 'no results'}; {readings} compared{simulated}"
 
 
 def answer(conclusion: Conclusion) -> str:
@@ -206,12 +208,17 @@ def answer(conclusion: Conclusion) -> str:
     return f"{words[conclusion.exit]} (exit {conclusion.exit.value})"
 
 
-def next_step(session: Session, conclusion: Conclusion, program: str) -> str:
+def next_step(
+    session: Session, conclusion: Conclusion, program: str, run: Path | None = None
+) -> str:
+    """`run` is the file that this check was recorded in."""
     if conclusion.exit is Exit.DIFFERENT:
         return f"Review what differs; `{program} explain ID` gives a case's history."
     if conclusion.exit is Exit.AS_EXPECTED:
         if session.criteria.baseline:
             return "The node behaves as it did in the baseline."
+        if run:
+            return f"To compare a later check with this one, give it --baseline {run}"
         return "Before an upgrade, record a baseline with --full --out RUN."
     if session.node.driver_failure and session.options.gpus:
         return f"`{program} doctor` says why CUDA does not start."

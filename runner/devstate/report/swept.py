@@ -16,7 +16,7 @@ from devstate.model.ending import Ending
 from devstate.model.functions import RESULT, SUCCESSES, situation_of
 from devstate.model.ids import case_id_of, function_of
 from devstate.model.results import COMPLETED, NOT_TAKEN, OUTCOME, SIGNATURE
-from devstate.report.text import WIDTH, printable, shortened, some_of
+from devstate.report.text import WIDTH, counted, printable, shortened, some_of
 
 # Leaves room on a screen of 40 lines for what a report says before and after.
 MOST_LINES = 26
@@ -122,10 +122,11 @@ def _by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 def _section(items: Sequence[Item], lines: Sequence[str]) -> Section:
     first, rows = items[0], len({item.id for item in items})
     functions = {function_of(item.id) for item in items}
-    extent = f"{rows} case(s)"
+    extent = counted(rows, "case")
     if "" not in functions:
-        extent = f"{len(functions)} function{'s' * (len(functions) > 1)}"
-        extent = f"{rows} row(s) of " * (first.level in (Level.LOST, Level.BROKEN)) + extent
+        extent = counted(len(functions), "function")
+        if first.level in (Level.LOST, Level.BROKEN):
+            extent = f"{counted(rows, 'row')} of {extent}"
     if first.cause and all(item.cause == first.cause for item in items):
         extent += f"; {first.cause}"
     return Section(first.level, first.fails, extent, tuple(lines))

@@ -50,7 +50,7 @@ def of_changes(changes: Iterable[Change], group: Group) -> Iterator[Item]:
         if change.nodes and len(change.nodes) < len(group.pairs):
             item = replace(item, where=f"on {words.nodes(change, group)}")
         elif len(group.samples) > 2:
-            steps = dict.fromkeys(map(words.step_title, change.cause.steps))
+            steps = dict.fromkeys(map(words.step_title, change.steps_as_shown))
             later = (words.name_list(value.shown_by) for value in change.values[1:])
             item = replace(item, where="; ".join(steps) or f"in {'; '.join(later)}")
         yield item

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich.console import Console
 
@@ -51,7 +52,13 @@ def progress(total: int) -> Iterator[Callable[[Judgement], None]]:
         yield lambda judgement: bar.update(task, advance=1, description=count(judgement))
 
 
-def show(session: Session, conclusion: Conclusion, program: str, verbose: bool = False) -> None:
+def show(
+    session: Session,
+    conclusion: Conclusion,
+    program: str,
+    verbose: bool = False,
+    run: Path | None = None,
+) -> None:
     console = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def write(lines: Iterable[str], style: str = "", indent: str = "") -> None:
@@ -82,7 +89,7 @@ def show(session: Session, conclusion: Conclusion, program: str, verbose: bool =
     write(summary.closing_lines(session, conclusion), "yellow")
     write([summary.totals(session, conclusion)])
     colour = "green" if conclusion.exit is Exit.AS_EXPECTED else "red"
-    step = summary.next_step(session, conclusion, program)
+    step = summary.next_step(session, conclusion, program, run)
     write([f"{summary.answer(conclusion)}. {step}"], f"bold {colour}")
     # Reports are written only once this has worked, so that none is green beside a failed check.
     sys.stdout.flush()
