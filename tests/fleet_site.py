@@ -114,4 +114,4 @@ def nodes_in(folder):
 def changed_nodes(diff):
     """Where a diff of two nodes, in text or Markdown, finds the changes that "no-peers" makes."""
     change = diff.replace("\\", "").partition(PEER)[2]
-    return sorted(set(re.findall(r"1 of 2 node\(s\): ([\w.-]+)", change)))
+    return sorted(set(re.findall(r"1 of 2 nodes: ([\w.-]+)", change)))

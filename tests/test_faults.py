@@ -5,12 +5,19 @@ import random
 import resource
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from devstate import record
+from devstate.check.options import Options
+from devstate.check.session import Session
+from devstate.frontends import pool
+from devstate.judge import Criteria
+from factories import node
 from rig import Rig, wait_until
 
 # The last of these waits at a gate, so that a run is still going whenever a test strikes.
@@ -25,13 +32,14 @@ def uninterrupted(tmp_path_factory, installation, clean_environment):
     for selection, count in ((WITH_WORKERS, 13), (IN_ONE_PROCESS, 7)):
         code, output = rig.check(*selection, "--out", rig.out)
         assert (code, len(rig.results())) == (0, count)
-        runs[selection] = rig.results(), summary_in(output)
+        runs[selection] = rig.results(), summary_in(output, rig)
         rig.out.unlink()
     return runs
 
 
-def summary_in(output):
-    return [line for line in output.splitlines() if not line.startswith("devstate: ")]
+def summary_in(output, rig):
+    lines = output.replace(str(rig.out), "RUN").splitlines()
+    return [line for line in lines if not line.startswith("devstate: ")]
 
 
 def start_held(rig, selection, **options):
@@ -55,7 +63,7 @@ def assert_resumes(rig, uninterrupted, selection):
         code, output = rig.check(*selection, "--out", rig.out)
     assert code == 0, output
     assert record.read(rig.out).complete
-    assert (rig.results(), summary_in(output)) == uninterrupted[selection]
+    assert (rig.results(), summary_in(output, rig)) == uninterrupted[selection]
 
 
 @pytest.mark.parametrize("selection", [IN_ONE_PROCESS, WITH_WORKERS], ids=["alone", "workers"])
@@ -117,6 +125,40 @@ def test_a_run_killed_at_any_moment_resumes_to_the_same(rig, uninterrupted, seed
     code, output = rig.finish(process)
     assert code in (3, -signal.SIGKILL, -signal.SIGTERM), output
     assert_resumes(rig, uninterrupted, selection)
+
+
+MASKED = """
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    finally:
+        None.half_made
+"""
+DROPPED = """
+    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)
+    time.sleep(20)
+"""
+
+
+@pytest.mark.parametrize("body", [MASKED, DROPPED], ids=["in clean-up code", "in a finaliser"])
+def test_an_interrupt_is_one_wherever_it_lands(body):
+    program = "import signal, time, weakref\nfrom devstate import cli\n"
+    program += f"def work(*_):{body}cli._run = work\nraise SystemExit(cli.main(['check']))"
+    runner = Path(record.__file__).parent.parent
+    done = subprocess.run([sys.executable, "-c", program], cwd=runner, capture_output=True)
+    assert (done.returncode, done.stderr) == (3, b"devstate: interrupted\n")
+
+
+def test_an_interrupt_that_breaks_the_start_of_pytest_is_no_bug(monkeypatch):
+    def start(self):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            raise RuntimeError("half made")
+
+    executor = SimpleNamespace(node=node(), launcher=SimpleNamespace(environment={}))
+    monkeypatch.setattr(pool._Controller, "pytest_sessionstart", start, raising=False)
+    with pytest.raises(KeyboardInterrupt):
+        pool.run(Session(Options(), executor, Criteria(), {}, ()), [], print)
 
 
 def limited_to(size):

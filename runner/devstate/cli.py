@@ -15,7 +15,7 @@ import devstate
 from devstate.model import inventory
 from devstate.model.errors import DevstateError, Exit
 from devstate.report.text import printable
-from devstate.system import surroundings
+from devstate.system import interrupts, surroundings
 
 # Each is a module in commands/, imported only when it is the one asked for. Its DETAILS, if it
 # has any, end its --help.
@@ -85,7 +85,7 @@ def main(argv: Sequence[str] | None = None, program: str = "devstate") -> int:
     words = sys.argv[1:] if argv is None else argv
     # A watched program has to inherit SIGTERM as it was, and it may be ignored.
     if "".join(words[:1]) != "watch":
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        interrupts.install()
     # Little of what is loaded becomes garbage, and looking for it would take a third of the time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -114,12 +114,12 @@ def guarded(work: Callable[[], int]) -> int:
 
 
 def _explained(error: BaseException) -> tuple[Exit, str]:
-    if isinstance(error, KeyboardInterrupt):
-        return Exit.NO_ANSWER, "devstate: interrupted"
     if isinstance(error, DevstateError) and error.code is not Exit.FAULT:
         return error.code, f"devstate: {printable(str(error))}"
     if shortage := surroundings.shortage(error):
         return Exit.NO_ANSWER, f"devstate: {shortage}"
+    if interrupts.caused(error):
+        return Exit.NO_ANSWER, "devstate: interrupted"
     if isinstance(error, DevstateError):
         return Exit.FAULT, f"devstate: {error}"
     trace = "".join(traceback.format_exception(error))

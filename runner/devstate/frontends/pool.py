@@ -17,7 +17,7 @@ from devstate.frontends import items
 from devstate.model.errors import DevstateError, NoAnswer
 from devstate.model.results import Result
 from devstate.plan import Job
-from devstate.system import capacity, surroundings
+from devstate.system import capacity, interrupts, surroundings
 
 pytest_plugins = ["devstate.frontends.items"]
 
@@ -104,11 +104,14 @@ class _Controller:
     def pytest_internalerror(
         self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]
     ) -> bool:
+        if interrupts.caused(excinfo.value):
+            self.pytest_keyboard_interrupt()
         shortage = surroundings.shortage(excinfo.value)
         error = NoAnswer(shortage) if shortage else DevstateError(f"pytest failed: {excrepr}")
         self.error = self.error or error
         return True
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:
         self.error = self.error or KeyboardInterrupt()
         # Left alone, xdist would wait for each worker to finish the jobs that it has queued.
@@ -158,6 +161,8 @@ def run(session: Session, job_ids: Sequence[str], deliver: Callable[[Result], No
         *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "xdist.plugin", "-p", __name__),
         # For this plugin xdist would leave a folder behind, or fail where it cannot make one.
         *("-p", "no:tmpdir"),
+        # It would keep an interrupt that lands in a finaliser to itself.
+        *("-p", "no:unraisableexception"),
         *("-n", str(workers if workers > 1 and _workers_can_start() else 0)),
         *("--max-worker-restart=0", "--maxschedchunk=1"),
         *("--tb=native", "-q", here),
