@@ -234,7 +234,7 @@ def test_repeats_that_change_alike_are_printed_once():
     ("later", "problem"),
     [
         (run(kept("a.A"), complete=False), "the run is partial"),
-        (run(kept("a.A"), Result("a.B", State.BROKEN)), "1 case(s) broken: a.B"),
+        (run(kept("a.A"), Result("a.B", State.BROKEN)), "1 case broken: a.B"),
     ],
 )
 def test_a_later_run_that_is_not_whole_gives_no_answer(later, problem):

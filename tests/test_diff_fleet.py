@@ -89,7 +89,7 @@ def sick(made):
         (
             [on("b")],
             [run(kept("a.Kept"), Result("a.Seen", State.BROKEN), on=on("b").node)],
-            "after: 1 case(s) broken: a.Seen",
+            "after: 1 case broken: a.Seen",
         ),
         ([run(on=on("b").node)], [on("b")], "no case ran both before and after"),
     ],

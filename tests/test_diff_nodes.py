@@ -239,7 +239,7 @@ NO_START = {"gpus": (), "driver_failure": StartFailure("cuInit", "CUDA_ERROR_UNK
         (up(more=[kept("a.Kept", survivors=(7,))]), FAULTY, "outlived SIGKILL: 7"),
         (up(problems=("GPU 0 runs 1 other process",)), NO_ANSWER, "1 other process"),
         (replace(up(), complete=False), NO_ANSWER, "the run is partial"),
-        (up(more=[Result("a.Seen", State.BROKEN)]), NO_ANSWER, "1 case(s) broken: a.Seen"),
+        (up(more=[Result("a.Seen", State.BROKEN)]), NO_ANSWER, "1 case broken: a.Seen"),
         (up(more=[not_run("a.Kept")]), DIFFERS, "a.Kept is not run, but ran on 2 of 3"),
         (up(more=[kept("a.Kept", rerun={"(outcome)": "hang"})]), DIFFERS, "hang on a rerun"),
         (up(gpus=gpus(1)), None, "GPU"),

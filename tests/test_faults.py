@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shlex
 import signal
 import subprocess
 import sys
@@ -38,7 +39,7 @@ def uninterrupted(tmp_path_factory, installation, clean_environment):
 
 
 def summary_in(output, rig):
-    lines = output.replace(str(rig.out), "RUN").splitlines()
+    lines = output.replace(shlex.quote(str(rig.out)), "RUN").splitlines()
     return [line for line in lines if not line.startswith("devstate: ")]
 
 

@@ -99,7 +99,7 @@ def test_a_changed_row_costs_one_fresh_process(rig, against_usual):
 def test_a_row_that_differs_only_after_another_is_a_warning(rig, against_usual):
     code, output = against_usual("turns.Plain", c="differs after another")
     assert (code, processes(rig)) == (0, ["abcdef", "c"])
-    assert "Warning: 1 case(s) read differently in a shared process" in output
+    assert "Warning: 1 case read differently in a shared process" in output
     result = rig.results()["turns.Plain/c"]
     assert (result.readings["value"], result.when_shared["value"]) == ("usual", "other")
 
@@ -126,7 +126,7 @@ def test_a_run_that_is_out_of_time_keeps_its_rows_and_resumes(rig):
         "-k", "turns.Plain", "--deadline", 8, "--out", rig.out, env=scripts(d="hangs")
     )
     assert (code, list(outcomes(rig)), processes(rig)) == (3, list("abc"), ["abcd"])
-    assert "the deadline passed, with 3 case(s) to go" in output
+    assert "the deadline passed, with 3 cases to go" in output
     rig.check("--resume", rig.out)
     assert (record.read(rig.out).complete, processes(rig)) == (True, ["def"])
 

@@ -43,11 +43,11 @@ def concluded(*results, on=None, missing=(), problems=(), gpus=1, **criteria):
         ([SAME, violated("a.NeverRun")], {}, 0, None),
         ([SAME, violated("a.NeverRun")], {"strict": True}, 1, None),
         ([CHANGED], {}, 1, None),
-        ([CHANGED, BROKEN], {}, 1, "1 case(s) broken: a.Broken"),
-        ([SAME, BROKEN], {}, 3, "1 case(s) broken: a.Broken"),
+        ([CHANGED, BROKEN], {}, 1, "1 case broken: a.Broken"),
+        ([SAME, BROKEN], {}, 3, "1 case broken: a.Broken"),
         ([], {}, 3, "nothing was compared"),
         ([observed("a.New", {"x": "1"})], {}, 3, "nothing was compared"),
-        ([SAME], {"missing": ["a.C"]}, 3, "the run stopped, with 1 case(s) to go"),
+        ([SAME], {"missing": ["a.C"]}, 3, "the run stopped, with 1 case to go"),
         ([SAME], {"problems": ("too few GPUs",)}, 3, "too few GPUs"),
         ([replace(SAME, survivors=(7,))], {}, 3, "processes outlived SIGKILL: 7"),
         ([ON_HOST, not_run("a.B")], {}, 3, "none of the selected cases that need a GPU ran"),
@@ -116,6 +116,19 @@ def test_the_last_line_gives_the_next_step(result, settings, step):
 def test_a_recorded_check_is_offered_as_the_baseline():
     step = summary.next_step(*concluded(SAME), "devstate", Path("runs/old.jsonl"))
     assert step.endswith("give it --baseline runs/old.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("result", "settings"),
+    [
+        (SAME, {}),
+        (CHANGED, {}),
+        (not_run("a.B"), {"on": node(gpus=(), driver_failure="999")}),
+    ],
+)
+def test_a_path_in_the_next_step_stays_one_word_in_a_shell(result, settings):
+    path = "my files/$HOME"
+    assert f"'{path}'" in summary.next_step(*concluded(result, **settings), path, Path(path))
 
 
 def test_a_closed_pipe_is_not_taken_for_a_verdict(monkeypatch):

@@ -34,8 +34,8 @@ def command(tmp_path, monkeypatch, capsys):
     made_up = replace(installation.locate(), build=tmp_path, expected=tmp_path / "expected")
     monkeypatch.setattr(build, "built", lambda: made_up)
 
-    def said(*words, code=0):
-        assert cli.main(words) == code
+    def said(*words, code=0, program="devstate"):
+        assert cli.main(words, program) == code
         printed = capsys.readouterr()
         return printed.err if code else printed.out
 
@@ -87,3 +87,8 @@ def test_a_swept_row_is_explained_with_its_call(command):
     assert "needs two GPUs" in command("explain", f"sweep.WithContext/{NAMES[1]}")
     table = command("explain", "sweep.WithContext")
     assert "5 rows" in table and table.count("cuFunction") == 1
+
+
+@pytest.mark.parametrize("words", [["list"], ["explain", ROW]])
+def test_a_suggested_command_works_from_a_folder_with_a_space(command, words):
+    assert " 'my tools/devstate' " in command(*words, program="my tools/devstate")

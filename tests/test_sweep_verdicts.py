@@ -207,7 +207,7 @@ def test_known_crashes_take_one_short_line(devstate, tmp_path):
     ]
     file = write_run(tmp_path / "run", run(row("WithContext/cuA", None), *crashes[10:14]))
     assert devstate("accept", file, "--expected", tmp_path / "own").stdout.splitlines()[1:] == [
-        "4 swept row(s) crash or hang under undefined arguments",
+        "A crash or hang under undefined arguments in 4 swept rows",
         "Warning: 1 of these cases crash or hang:",
         "  sweep.WithContext/cuA: SIGSEGV",
     ]

@@ -58,6 +58,11 @@ def test_a_trace_from_a_real_gpu_opens_with_its_findings(capsys, name, found):
     assert (code, found_in(capsys.readouterr().out)) == (len(found), found)
 
 
+def test_a_findings_command_works_from_a_folder_with_a_space(capsys):
+    cli.main(["watch", "--read", str(STORED / "capture.jsonl")], "my tools/devstate")
+    assert "Shown by: 'my tools/devstate' explain " in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("saved", WAYS_TO_SAVE.values(), ids=WAYS_TO_SAVE)
 def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, saved):
     (tmp_path / "a").write_bytes(saved((STORED / "capture.jsonl").read_bytes()))

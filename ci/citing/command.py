@@ -10,6 +10,7 @@ from pathlib import Path
 from citing import review, toolkits
 from citing.review import Toolkit
 from devstate.model import catalogue
+from devstate.model.counts import counted
 from devstate.model.errors import BadInput, DevstateError, Exit
 from devstate.model.stack import dotted
 from devstate.system import build
@@ -80,9 +81,9 @@ def _run(options: argparse.Namespace) -> int:
         for name in sorted(names - toolkit.headers.keys()):
             print(f"Not checked: {name}, which CUDA {dotted(toolkit.version)} lacks here")
     if unbuilt := len(listed) - len(cases):
-        print(f"Not checked: {unbuilt} case(s) that this build leaves out")
+        print(f"Not checked: {counted(unbuilt, 'case')} that this build leaves out")
     versions = ", ".join(dotted(toolkit.version) for toolkit in found)
-    print(f"{len(places)} cited places in CUDA {versions}: {len(findings)} finding(s)")
+    print(f"{len(places)} cited places in CUDA {versions}: {counted(len(findings), 'finding')}")
     return Exit.DIFFERENT if findings else Exit.AS_EXPECTED
 
 

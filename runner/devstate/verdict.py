@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum
 
 from devstate.judge import Judgement, Verdict
+from devstate.model.counts import counted
 from devstate.model.errors import BadInput, Exit
 from devstate.model.expectations import Expectations
 from devstate.model.ids import function_of
@@ -64,7 +65,7 @@ def require_baseline(run: Run, name: object) -> None:
 def _broken(ids: Collection[str]) -> Iterator[str]:
     if ids:
         named = ", ".join(sorted(ids)[:IDS_NAMED]) + ", ..." * (len(ids) > IDS_NAMED)
-        yield f"{len(ids)} case(s) broken: {named}"
+        yield f"{counted(len(ids), 'case')} broken: {named}"
 
 
 def broken_now(judgements: Iterable[Judgement]) -> Iterator[str]:

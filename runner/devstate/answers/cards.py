@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from devstate.answers.knowledge import Answer, Knowledge, Line, Section
 from devstate.diff import comparison, samples
 from devstate.model.catalogue import Case
+from devstate.model.counts import counted
 from devstate.model.expectations import Expectations
 from devstate.model.functions import RESULT, SUCCESSES, Function, situation_of
 from devstate.model.ids import SWEEP
 from devstate.model.results import COMPLETED, OUTCOME, SIGNATURE
 from devstate.report import diff_words
-from devstate.report.text import counted
 
 
 def _is_true(value: str) -> str:

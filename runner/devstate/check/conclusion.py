@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from devstate import verdict
 from devstate.check.session import Session
 from devstate.judge import BASELINE, Judgement, Verdict
+from devstate.model.counts import counted
 from devstate.model.errors import Exit
 from devstate.model.results import Result
 from devstate.record import Header, Run
@@ -50,7 +51,8 @@ def conclude(
 
     problems = list(verdict.problems_of(run))
     if not run.complete:
-        problems.append(f"{stopped or 'the run stopped'}, with {len(unfinished)} case(s) to go")
+        left = counted(len(unfinished), "case")
+        problems.append(f"{stopped or 'the run stopped'}, with {left} to go")
     problems += verdict.broken_now(judgements)
     baseline = session.criteria.baseline
     if not any(j.compared for j in judgements):

@@ -10,6 +10,7 @@ from devstate.accept import Change, fold
 from devstate.check import options
 from devstate.judge import other_signature
 from devstate.model import catalogue, expectations, storage
+from devstate.model.counts import counted
 from devstate.model.errors import BadInput, Exit
 from devstate.model.expectations import Expectations
 from devstate.model.ids import case_id_of, function_of
@@ -17,7 +18,7 @@ from devstate.model.results import GONE, NOT_TAKEN, OUTCOME, SIGNATURE, Result, 
 from devstate.model.selection import Selection
 from devstate.record import Run
 from devstate.references import same_prototype
-from devstate.report.text import counted, printable, shortened
+from devstate.report.text import printable, shortened
 from devstate.system import build, installation
 
 DETAILS = """\
@@ -138,7 +139,7 @@ def _crashes(changes: Sequence[Change], run: Run) -> Iterator[str]:
     crashing = {change.id: change for change in changes if change.crashes}
     # A thousand calls crash when they are given a null pointer.
     if provoked := {id_ for id_ in crashing if function_of(id_) and run.results[id_].undefined}:
-        yield f"{len(provoked)} swept row(s) crash or hang under undefined arguments"
+        yield f"A crash or hang under undefined arguments in {counted(len(provoked), 'swept row')}"
     if named := [change for id_, change in crashing.items() if id_ not in provoked]:
         yield f"Warning: {len(named)} of these cases crash or hang:"
     for change in named:

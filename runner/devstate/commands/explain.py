@@ -67,7 +67,8 @@ def _by_search(
     best = found[0].subject
     if isinstance(best, Case):
         yield from terminal.topics(found[: None if arguments.verbose else TOPICS_SHOWN], knowledge)
-        yield from ("", f"For a case's code and history: {arguments.program} explain {best.table}")
+        command = shlex.join([arguments.program, "explain", best.table])
+        yield from ("", f"For a case's code and history: {command}")
         return
     if isinstance(best, Function):
         # It loads all of `diff`, which no other answer needs.
@@ -148,7 +149,7 @@ def _case(job: plan.Job, function: Function | None, program: str) -> Iterator[st
     yield from _field("varies with", lookup.modes_in_words(job.case))
     yield from _field("repeats", [" ".join(repeats)] if repeats else [])
     flags = ["--allow-faults"] * job.case.needs.faults + ["--gpus", "0"] * (not job.case.needs.gpus)
-    yield from _field("run it", [f"{program} {shlex.join(['check', '--id', job.id, *flags])}"])
+    yield from _field("run it", [shlex.join([program, "check", "--id", job.id, *flags])])
     yield from _code(job.case)
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,11 +11,12 @@ from typing import Any
 from devstate.check import options
 from devstate.model import catalogue, expectations, functions, schema
 from devstate.model.catalogue import Case, Gap, Needs
+from devstate.model.counts import counted
 from devstate.model.errors import BadInput, Exit
 from devstate.model.selection import keyword_matcher
 from devstate.model.stack import dotted
 from devstate.report import api_coverage
-from devstate.report.text import counted, printable
+from devstate.report.text import printable
 from devstate.system import build
 from devstate.system.installation import Installation
 
@@ -50,7 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(*map(printable, _listed(cases, everything)), sep="\n")
     else:
         print(*map(printable, _areas(cases)), sep="\n")
-        print(f"\nFor an area's cases: {printable(arguments.program)} list -k {cases[0].area}.")
+        command = shlex.join([arguments.program, "list", "-k", f"{cases[0].area}."])
+        print(f"\nFor an area's cases: {printable(command)}")
     print(_totals(cases))
     return Exit.AS_EXPECTED
 

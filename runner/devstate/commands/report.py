@@ -8,11 +8,12 @@ from devstate.check import options
 from devstate.commands import fleet_options
 from devstate.diff import samples
 from devstate.model import catalogue, expectations, functions
+from devstate.model.counts import counted
 from devstate.model.errors import Exit
 from devstate.model.expectations import Expectations
 from devstate.references import OWN
 from devstate.report import diff_words
-from devstate.report.text import counted, printable
+from devstate.report.text import printable
 from devstate.system import build
 
 DETAILS = """\

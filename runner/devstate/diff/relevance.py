@@ -9,8 +9,8 @@ from devstate.diff.comparison import Comparison
 from devstate.model.case_index import case_for
 from devstate.model.catalogue import Case
 from devstate.model.functions import CALL
-from devstate.model.ids import JobId, function_of
-from devstate.watch.trace import Trace, function_name
+from devstate.model.ids import JobId, function_name, function_of
+from devstate.watch.trace import Trace
 
 # The harness makes these calls for a case.
 HELPERS = {r"\bLaunch\(": "cudaLaunchKernel", r"\bDriverLaunch\(": "cuLaunchKernel"}

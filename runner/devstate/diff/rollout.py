@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from devstate.diff import changes, strays
 from devstate.diff.polls import Poll, Question
 from devstate.diff.standing import Member, NodeVerdict, Standing
+from devstate.model.counts import counted
 
 # A node that was set up otherwise before the upgrade may well take it otherwise.
 SETTINGS = ("cpu", "system", "compute_mode", "mps", "addressing")
@@ -49,7 +50,7 @@ def _among(like: Sequence[Member], poll: Poll) -> Iterator[Standing]:
         if member.name in apart:
             yield Standing(member, NodeVerdict.DIFFERS, poll.cause(member, apart[member.name]))
         elif own := failing[member.name]:
-            cause = f"{len(own)} change(s) that like nodes share, starting with {own[0].id}"
+            cause = f"{counted(len(own), 'change')} that like nodes share, first {own[0].id}"
             yield Standing(member, NodeVerdict.WITH_GROUP, cause)
         else:
             yield Standing(member, NodeVerdict.AS_BEFORE, _as_before(member))
@@ -65,6 +66,6 @@ def _as_before(member: Member) -> str:
     old, new = member.before.header.node, member.node
     said = "no reading has changed"
     if member.changes:
-        said = f"{len(member.changes)} change(s), all accepted or only shown"
+        said = f"{counted(len(member.changes), 'change')}, accepted or only shown"
     same_driver = (old.kernel_driver, old.libcuda) == (new.kernel_driver, new.libcuda)
     return said + "; it has the same driver" * same_driver

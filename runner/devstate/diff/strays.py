@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from devstate.diff.standing import Member
+from devstate.model.counts import counted
 from devstate.model.stack import version_of
 
 PARTS = {"kernel_driver": "kernel module", "libcuda": "libcuda", "cudart": "cudart"}
@@ -75,5 +76,5 @@ def by_size(members: Sequence[Member]) -> dict[str, str]:
             asked_for = size > 1 and member.after and member.after.header.gpus_wanted == size
             if size < usual and not asked_for and (sizes[size] == 1 or usual % size):
                 others = f"{sizes[usual]} of {len(group)} nodes with its GPU model have {usual}"
-                found[member.name] = f"it has {size} GPU(s), and {others}"
+                found[member.name] = f"it has {counted(size, 'GPU')}, and {others}"
     return found

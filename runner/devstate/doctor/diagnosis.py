@@ -47,7 +47,10 @@ def in_short(failure: StartFailure, node: Node, host: Host | None = None) -> Dia
 def problems(
     node: Node, *, gpus: int, require_driver: str, share: bool, host: Host | None = None
 ) -> list[str]:
-    """What stands between the node and a whole answer, before any case has run."""
+    """What stands between the node and a whole answer, before any case has run.
+
+    A run stores these words, and `--resume` compares them.
+    """
     found = []
     if node.driver_failure and (gpus or node.driver_failure.hung):
         found.append(f"CUDA did not start: {explained(node.driver_failure, node, host)}")

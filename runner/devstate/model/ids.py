@@ -9,6 +9,7 @@ NO_DEVICES = "none"
 SWEEP = "sweep"
 
 _REPEAT = re.compile(r"(mask=(?P<mask>\w+)|gpu=(?P<gpu>[0-9]{1,9})|variant=(?P<variant>\w+))\]")
+_DECORATION = re.compile(r"^_+|(_ptsz|_ptds|_v[0-9]+)+$")
 
 
 @dataclass(frozen=True)
@@ -72,3 +73,8 @@ def function_of(job_id: str) -> str:
     if not job_id.startswith(f"{SWEEP}."):
         return ""
     return case_id_of(job_id).partition("/")[2].partition("__")[0]
+
+
+def function_name(symbol: str) -> str:
+    """`cuMemAlloc` for `cuMemAlloc_v2`."""
+    return _DECORATION.sub("", symbol)

@@ -1,4 +1,7 @@
-"""Whether a node meets what a case declares. Each function names the unmet need, or returns ""."""
+"""Whether a node meets what a case declares. Each function names the unmet need, or returns "".
+
+A case that is accepted as no longer run is stored with these words, so they have to stay.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

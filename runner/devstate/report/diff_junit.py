@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 
 from devstate.diff.comparison import Comparison
 from devstate.diff.standing import NodeVerdict
+from devstate.model.counts import counted
 from devstate.report import diff_words as words
 from devstate.report.junit import add, document
-from devstate.report.text import counted, shortened
+from devstate.report.text import shortened
 
 MOST_CHANGES = 200
 # A change that the group shares fails once, in the group's own test case.

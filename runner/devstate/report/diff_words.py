@@ -13,12 +13,13 @@ from devstate.diff.standing import NodeVerdict
 from devstate.model import stack
 from devstate.model.case_index import case_for
 from devstate.model.catalogue import Case
+from devstate.model.counts import counted
 from devstate.model.errors import Exit
 from devstate.model.ids import JobId, case_id_of, function_of
 from devstate.model.results import NEW
 from devstate.model.stack import Stack, version_of
 from devstate.report.remarks import remark_lines
-from devstate.report.text import counted, shortened
+from devstate.report.text import shortened
 
 SIMULATED = "SIMULATED: these runs say nothing about hardware"
 UNEXPLAINED = "Not put down to one component"

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from devstate.doctor.examination import Examination
 from devstate.model import mask_grammar
+from devstate.model.counts import counted
 from devstate.model.mask_grammar import INVALID_DEVICE, NO_DEVICE, Effect, Entry, Known
 from devstate.model.stack import SIMULATED, Node
-from devstate.report.text import counted
 from devstate.system.host import Host
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from devstate import plan
 from devstate.model import variants
 from devstate.model.catalogue import Case
+from devstate.model.counts import counted
 from devstate.model.errors import BadInput
 from devstate.model.expectations import Expectations
 from devstate.model.ids import NO_DEVICES, case_id_of
 from devstate.model.modes import Mode
 from devstate.model.results import NOT_TAKEN, OUTCOME
 from devstate.model.stack import dotted, version_of
-from devstate.report.text import counted
 
 # Repeats on every GPU are numbered by the node. None has more GPUs than this.
 MOST_GPUS = 128

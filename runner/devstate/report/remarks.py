@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from devstate.model.counts import counted
 from devstate.model.ids import function_of
-from devstate.report.text import counted, some_of
+from devstate.report.text import some_of
 from devstate.verdict import Remark
 
 CASES_NAMED = 40

@@ -11,13 +11,14 @@ from devstate.check.score import score
 from devstate.check.session import Session
 from devstate.judge import BASELINE, Judgement, Verdict
 from devstate.model import stack
+from devstate.model.counts import counted
 from devstate.model.errors import Exit
 from devstate.model.ids import function_of, table_of
 from devstate.model.results import OUTCOME, Obstacle
 from devstate.model.stack import SIMULATED
 from devstate.references import OWN
 from devstate.report.remarks import remark_lines
-from devstate.report.text import counted, shortened
+from devstate.report.text import shortened
 from devstate.verdict import remarks
 
 OUTPUT_LINES = 6
@@ -68,8 +69,8 @@ def closing_lines(session: Session, conclusion: Conclusion) -> Iterator[str]:
     yield from (f"Warning: {text}" for text in session.warnings)
     if ids := [j.result.id for j in conclusion.judgements if j.result.when_shared is not None]:
         yield (
-            f"Warning: {len(ids)} case(s) read differently in a shared process, and are judged by"
-            f" what they read alone: {', '.join(ids[:3])}{', ...' * (len(ids) > 3)}"
+            f"Warning: {counted(len(ids), 'case')} read differently in a shared process, so the"
+            f" verdict is from a run alone: {', '.join(ids[:3])}{', ...' * (len(ids) > 3)}"
         )
     yield from (f"Problem: {problem}" for problem in conclusion.problems)
 
@@ -213,13 +214,14 @@ def next_step(
 ) -> str:
     """`run` is the file that this check was recorded in."""
     if conclusion.exit is Exit.DIFFERENT:
-        return f"Review what differs; `{program} explain ID` gives a case's history."
+        return f"Review what differs; `{shlex.quote(program)} explain ID` gives a case's history."
     if conclusion.exit is Exit.AS_EXPECTED:
         if session.criteria.baseline:
             return "The node behaves as it did in the baseline."
         if run:
-            return f"To compare a later check with this one, give it --baseline {run}"
+            baseline = shlex.quote(str(run))
+            return f"To compare a later check with this one, give it --baseline {baseline}"
         return "Before an upgrade, record a baseline with --full --out RUN."
     if session.node.driver_failure and session.options.gpus:
-        return f"`{program} doctor` says why CUDA does not start."
+        return f"`{shlex.quote(program)} doctor` says why CUDA does not start."
     return "Mend each Problem above, then check again."

@@ -24,10 +24,6 @@ def shortened(value: str, most: int = LONGEST_VALUE) -> str:
     return f"{value[:most]}... ({len(value)} characters)"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def some_of(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 

@@ -1,5 +1,6 @@
 """What a watched program did to device state, and its findings, as text."""
 
+import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from devstate.model.catalogue import Symptom
+from devstate.model.ids import function_name
 from devstate.model.stack import SIMULATED
 from devstate.report.text import WIDTH, printable
 from devstate.watch import places
 from devstate.watch.findings import RULES, Finding, mask_words
 from devstate.watch.places import Place
-from devstate.watch.trace import Event, Kind, Process, Sources, Trace, function_name
+from devstate.watch.trace import Event, Kind, Process, Sources, Trace
 
 MOST_PROCESSES = 8
 
@@ -57,7 +59,7 @@ def lines(
         yield from ("", *map(printable, (f"FINDING {name}: {what}", *where)))
         fix = f"Fix: {symptoms[RULES[name].symptom].fix}"
         yield from textwrap.wrap(fix, WIDTH, initial_indent="  ", subsequent_indent="       ")
-        yield printable(f"  Shown by: {program} explain {RULES[name].case}")
+        yield printable(f"  Shown by: {shlex.join([program, 'explain', RULES[name].case])}")
     yield from [""] * bool(trace.processes)
     yield from (printable(f"Problem: {gap}") for gap in trace.gaps[:MOST_PROCESSES])
     counts = Counter(name for name, _ in distinct)

@@ -6,8 +6,9 @@ A rule looks at one process, and yields a finding only for a pattern that cannot
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from devstate.model.ids import function_name
 from devstate.watch.places import caller_of
-from devstate.watch.trace import Choice, Event, Kind, Process, Sources, Trace, function_name
+from devstate.watch.trace import Choice, Event, Kind, Process, Sources, Trace
 
 NOT_INITIALIZED, UNLOADING, INVALID_HANDLE = 3, 4, 400
 # After these, CUDA's headers say that the process has to be restarted.

@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from devstate.watch.trace import Event, Source, Sources, function_name
+from devstate.model.ids import function_name
+from devstate.watch.trace import Event, Source, Sources
 
 _PYTHON_FRAME = re.compile(r'^  File "(.*)", line ([0-9]{1,9}) in (.*)$', re.MULTILINE)
 _INSTALLED = re.compile(

@@ -20,7 +20,6 @@ Of events that are alike but for their thread and place, only a process's first 
 
 import functools
 import os
-import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,12 +28,12 @@ from pathlib import Path
 
 from devstate.model import schema, storage
 from devstate.model.errors import BadInput, NoAnswer
+from devstate.model.ids import function_name
 from devstate.model.masks import HIDING
 
 FORMAT = "devstate-trace"
 # The runtime makes these calls before the driver has loaded the watcher.
 _BEFORE_WATCHER = {"cuGetProcAddress", "cuDriverGetVersion", "cuInit"}
-_VARIANT = re.compile(r"^_+|(_ptsz|_ptds|_v[0-9]+)+$")
 
 
 class Kind(Enum):
@@ -181,11 +180,6 @@ class Trace:
         if self.closing is None:
             return [*gaps, "watch was killed before the program had ended"]
         return [*gaps, *self.closing.gaps]
-
-
-def function_name(symbol: str) -> str:
-    """`cuMemAlloc` for `cuMemAlloc_v2`."""
-    return _VARIANT.sub("", symbol)
 
 
 def begin(path: Path, header: Header) -> None:
