@@ -43,14 +43,14 @@ CHANGES = [
 ]
 AFTER = swept(COUNT, *CHANGES, on=NEW)
 SAID = [
-    "CHANGED UNDER VALID ARGUMENTS: 4 functions",
+    "CHANGED UNDER VALID ARGUMENTS: 3 functions, and the exports of libcuda",
     "  cuFunction004  in forked child: CUDA_SUCCESS -> SIGSEGV",
     "  cuFunction003  with context: CUDA_SUCCESS -> CUDA_ERROR_INVALID_VALUE",
     "  libcuda  gone: cuFunction000",
     "  cuFunction002  after reset, as first call: left: nothing -> a context",
     "Changed under undefined arguments (shown only; --strict fails it): 1 function",
     "  cuFunction001  null argument 1: CUDA_ERROR_INVALID_VALUE -> CUDA_SUCCESS",
-    "New: 2 functions",
+    "New: 1 function, and the exports of libcuda",
     "  cuFunction005  another prototype, so nothing is compared",
     "  libcuda  added: cuNewA, cuNewB",
 ]
@@ -226,8 +226,20 @@ def test_recorded_differences_are_by_function_and_skip_stacks_without_the_sweep(
 
     sweep = page.partition("## The sweep: Driver 580.1 → 595.1\n")[2]
     assert "- **cuFunction000** null argument 1: CUDA_ERROR_INVALID_VALUE -\\> SIGSEGV" in sweep
-    assert "valid arguments: 5 functions" in sweep and "New: 1 function" in sweep
+    assert "valid arguments: 5 functions" in sweep and "New: the exports of libcuda\n" in sweep
     assert "590.1" not in sweep and sweep.count("\n") <= 25
+
+
+@pytest.mark.parametrize("invalid", names(2))
+def test_a_suffixed_function_of_another_toolkit_has_the_arguments_of_the_plain_one(invalid):
+    ids = [f"sweep.AfterReset/{name}" for name in names(2)]
+    cases = {id_: Case(id_, "", undefined=("cuda.h",) * id_.endswith(invalid)) for id_ in ids}
+    older = run(*(row(f"AfterReset/{name}_v2") for name in names(2)))
+
+    (stack,) = samples.of_expectations(recorded(older), cases)
+
+    undefined = [id_ for id_, result in stack.results.items() if result.undefined]
+    assert undefined == [f"sweep.AfterReset/{invalid}_v2"]
 
 
 def atlas(stacks, cases):

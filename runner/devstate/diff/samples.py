@@ -12,7 +12,7 @@ from devstate.model.case_index import case_for
 from devstate.model.catalogue import Case
 from devstate.model.errors import BadInput
 from devstate.model.expectations import Expectations, Record
-from devstate.model.ids import area_of, table_of
+from devstate.model.ids import area_of, function_name, function_of, table_of
 from devstate.model.results import OUTCOME, Result, Scope, crash_in, state_in
 from devstate.model.stack import Node, Stack, version_of
 from devstate.record import Header, Run
@@ -87,11 +87,10 @@ def require_one_kind(samples: Sequence[Sample]) -> None:
 def of_expectations(expectations: Expectations, cases: Mapping[str, Case]) -> list[Sample]:
     """The recorded stacks, in the order of their versions."""
     samples = []
-    # A function that this toolkit lacks is asked as the others of its table are.
     tables = {case.table: case for case in cases.values() if case.function}
     # Stacks that agree on a case share its record, and so its result.
     made = {
-        (id_, key): _result(id_, one, case_for(id_, cases) or tables.get(table_of(id_)))
+        (id_, key): _result(id_, one, case_for(id_, cases) or _stand_in(id_, cases, tables))
         for id_, each in expectations.cases.items()
         for key, one in {id(one): one for one in each.values()}.items()
     }
@@ -112,6 +111,14 @@ def version_order(sample: Sample) -> tuple[object, ...]:
     stack = sample.stack
     versions = (stack.libcuda, stack.cudart, stack.toolkit)
     return not stack.gpu, stack.gpu, *map(version_of, versions), sample.name
+
+
+def _stand_in(job_id: str, cases: Mapping[str, Case], tables: Mapping[str, Case]) -> Case | None:
+    """A function that this toolkit lacks is asked as it is without its suffix, or else as the
+    others of its table are."""
+    symbol = function_of(job_id)
+    plain = job_id.replace(f"/{symbol}", f"/{function_name(symbol)}")
+    return cases.get(plain) or tables.get(table_of(job_id))
 
 
 def _result(job_id: str, recorded: Record, case: Case | None) -> Result:

@@ -19,6 +19,8 @@ RESULT = "result"
 SUCCESSES = frozenset({"CUDA_SUCCESS", "cudaSuccess", "returned"})
 # The table of valid calls with a context, which is the control of all the others.
 CONTROL = f"{SWEEP}.WithContext"
+# The table whose rows are libraries, not functions.
+EXPORTS = f"{SWEEP}.Exports"
 # The tables whose names do not say their situation.
 _SITUATIONS = {"NullPointer": "null", "NullHandle": "null", "StaleHandle": "stale", "Exports": ""}
 

@@ -14,8 +14,8 @@ from typing import TypeVar
 
 from devstate.model.counts import counted
 from devstate.model.ending import Ending
-from devstate.model.functions import RESULT, SUCCESSES, situation_of
-from devstate.model.ids import case_id_of, function_of
+from devstate.model.functions import EXPORTS, RESULT, SUCCESSES, situation_of
+from devstate.model.ids import case_id_of, function_of, table_of
 from devstate.model.results import COMPLETED, NOT_TAKEN, OUTCOME, SIGNATURE
 from devstate.report.text import WIDTH, printable, shortened, some_of
 
@@ -125,7 +125,10 @@ def _section(items: Sequence[Item], lines: Sequence[str]) -> Section:
     functions = {function_of(item.id) for item in items}
     extent = counted(rows, "case")
     if "" not in functions:
-        extent = counted(len(functions), "function")
+        libraries = {item.subject for item in items if table_of(item.id) == EXPORTS}
+        calls = counted(len(functions - libraries), "function")
+        exports = f"the exports of {' and '.join(sorted(libraries))}"
+        extent = ", and ".join([calls] * (functions != libraries) + [exports] * bool(libraries))
         if first.level in (Level.LOST, Level.BROKEN):
             extent = f"{counted(rows, 'row')} of {extent}"
     if first.cause and all(item.cause == first.cause for item in items):
