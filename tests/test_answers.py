@@ -132,6 +132,11 @@ def test_every_function_is_found_by_its_name_and_its_symbol(knowledge, index):
             assert index.search(question)[0].subject == function, question
 
 
+@pytest.mark.parametrize("question", ["709", "cudaSetDevice", "my forked worker hangs", "", "the"])
+def test_an_index_for_one_question_answers_it_as_the_whole_one_does(knowledge, index, question):
+    assert search.index(knowledge, question).search(question) == index.search(question)
+
+
 def test_a_symptom_in_other_words_finds_its_case(index):
     def finds(symptom, question):
         return any(

@@ -78,9 +78,10 @@ def test_a_deferred_area_is_read_at_its_first_use(tmp_path):
 def test_a_deferred_area_gives_the_same_values_of_a_reading(installation):
     whole = expectations.load(installation.expected)
     deferred = expectations.load(installation.expected, ["sweep", "calls", "errors"])
-    for case_id, records in [*whole.cases.items(), ("sweep.Unknown", {})]:
-        for name in {"result", *(name for each in records.values() for name in each.readings)}:
-            assert {*deferred.ever_read(case_id, name)} == whole.ever_read(case_id, name)
+    for area in ("sweep", "calls", "errors", "init"):
+        for name in ("result", "(outcome)", "breaks the capture", "cudaErrorInvalidValue"):
+            read = {id_: {*values} for id_, values in deferred.ever_read(area, name).items()}
+            assert read == whole.ever_read(area, name) != {}
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from devstate.answers.knowledge import Answer, Knowledge, Line, Section
@@ -60,13 +60,14 @@ def known(knowledge: Knowledge) -> list[Error]:
 
 def sightings(knowledge: Knowledge, only: Error | None = None) -> Mapping[str, Sequence[Case]]:
     """By an error's name, the cases and rows in which a real stack returned it."""
+    results = knowledge.recorded.ever_read(SWEEP, RESULT)
     wanted = only.names.__contains__ if only else _NAMED.fullmatch
     found: dict[str, list[Case]] = {}
     for case in itertools.chain(*knowledge.tables.values()):
         if case.area != SWEEP:
             names = set(filter(wanted, _returned(case, knowledge)))
-        elif names := set(filter(wanted, knowledge.recorded.ever_read(case.id, RESULT))):
-            names -= _returned_anyway(case, knowledge)
+        elif names := set(filter(wanted, results.get(case.id, ()))):
+            names -= _returned_anyway(case, results)
         for name in names:
             found.setdefault(name, []).append(case)
     return found
@@ -79,13 +80,13 @@ def _returned(case: Case, knowledge: Knowledge) -> set[str]:
     return {*_NAMED.findall(" ".join(values)), *_ASSERTED.findall(case.code if held else "")}
 
 
-def _returned_anyway(row: Case, knowledge: Knowledge) -> set[str]:
+def _returned_anyway(row: Case, results: Mapping[str, Collection[str]]) -> set[str]:
     """What the function returns for a valid call, or for the null handles of a row without CUDA."""
     if row.table == CONTROL:
         return set()
     tables = [CONTROL] if row.undefined else [CONTROL, f"{SWEEP}.ZeroArguments"]
     usual = (f"{table}/{row.function}" for table in tables)
-    return {value for each in usual for value in knowledge.recorded.ever_read(each, RESULT)}
+    return {value for each in usual for value in results.get(each, ())}
 
 
 def answer(error: Error, seen: Mapping[str, Sequence[Case]], knowledge: Knowledge) -> Answer:

@@ -74,7 +74,9 @@ class _Entry:
     phrases: Sequence[str] = ()
 
 
-def index(knowledge: Knowledge) -> Index:
+def index(knowledge: Knowledge, question: str | None = None) -> Index:
+    """One that has to answer only this question is made sooner."""
+    asked = None if question is None else terms(question)
     entries = [
         *map(_of_error, errors.known(knowledge)),
         *(_of_table(rows, knowledge) for rows in knowledge.tables.values()),
@@ -84,7 +86,8 @@ def index(knowledge: Knowledge) -> Index:
     phrases: dict[str, dict[int, int]] = {}
     for place, entry in enumerate(entries):
         for weight, texts in entry.texts.items():
-            for term in terms(" ".join(texts)):
+            held = terms(" ".join(texts))
+            for term in held if asked is None else held & asked:
                 places = counts.setdefault(term, {})
                 places[place] = places.get(place, 0) + weight
         for quoted in entry.phrases:

@@ -62,7 +62,7 @@ def _by_search(
         functions.load(installation.probes),
         catalogue.load_symptoms(installation.symptoms),
     )
-    if not (found := search.index(knowledge).search(question)):
+    if not (found := search.index(knowledge, question).search(question)):
         raise BadInput(f"nothing is known about {shortened(question, 80)!r}; try other words")
     best = found[0].subject
     if isinstance(best, Case):

@@ -31,11 +31,12 @@ class Expectations:
     )
     _names: dict[str, str] = field(default_factory=dict, init=False, compare=False, repr=False)
 
-    def ever_read(self, case_id: str, name: str) -> Collection[str]:
-        """The values of a reading on the stacks that ran the case, in no order."""
-        if isinstance(self.cases, _Deferred) and (area := self.cases.area(case_id)):
-            return area.ever_read(case_id, name)
-        return area_file.values_in(self.cases.get(case_id, {}), name)
+    def ever_read(self, area: str, name: str) -> Mapping[str, Collection[str]]:
+        """For each case of the area, a reading's values on the stacks that ran it, in no order."""
+        if isinstance(self.cases, _Deferred) and (deferred := self.cases.area(area)):
+            return deferred.ever_read(name)
+        ids = (case_id for case_id in self.cases if area_of(case_id) == area)
+        return {case_id: area_file.values_in(self.cases[case_id], name) for case_id in ids}
 
     def nearest(
         self, case_id: str, stack: Stack, scope: Scope, among: Collection[str] | None = None
@@ -112,9 +113,8 @@ class _Deferred(Mapping[str, Records]):
         self._cases, self._files, self._stacks = cases, files, stacks
         self._areas: dict[str, area_file.Area] = {}
 
-    def area(self, case_id: str) -> area_file.Area | None:
-        """That of the case, if it is one of the deferred."""
-        name = area_of(case_id)
+    def area(self, name: str) -> area_file.Area | None:
+        """If it is one of the deferred."""
         if name in self._files and name not in self._areas:
             with _READING:
                 if name not in self._areas:
@@ -122,7 +122,7 @@ class _Deferred(Mapping[str, Records]):
         return self._areas.get(name)
 
     def __getitem__(self, case_id: str) -> Records:
-        return (self.area(case_id) or self._cases)[case_id]
+        return (self.area(area_of(case_id)) or self._cases)[case_id]
 
     def __iter__(self) -> Iterator[str]:
         yield from self._cases
