@@ -27,8 +27,8 @@ from devstate.system.installation import CHECKOUT
 
 pytest_plugins = ["devstate.frontends.items"]
 PREFIX = "devstate_"
-_TESTS = pytest.StashKey[dict[str, list[Job]]]()
-_SOURCES = pytest.StashKey[set[Path]]()
+# By source file, then by name.
+_TESTS = pytest.StashKey[dict[Path, dict[str, list[Job]]]]()
 
 
 @functools.cache
@@ -70,12 +70,11 @@ class CaseItem(items.JobsItem):
 
 class CaseFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        for name, jobs in self.config.stash[_TESTS].items():
-            if _source_of(jobs[0].case) == _resolved(self.path):
-                item = CaseItem.from_parent(self, name=name, jobs=jobs)
-                for label in grouping.labels_of(jobs):
-                    item.add_marker(label)
-                yield item
+        for name, jobs in self.config.stash[_TESTS].get(_resolved(self.path), {}).items():
+            item = CaseItem.from_parent(self, name=name, jobs=jobs)
+            for label in grouping.labels_of(jobs):
+                item.add_marker(label)
+            yield item
 
 
 class _Verdict:
@@ -148,8 +147,9 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         config.pluginmanager.register(_Verdict(prepared))
     if items.SESSION in config.stash:
         jobs = config.stash[items.SESSION].jobs.values()
-        config.stash[_TESTS] = grouping.tests_of(jobs)
-        config.stash[_SOURCES] = {_source_of(job.case) for job in jobs}
+        config.stash[_TESTS] = {}
+        for name, test in grouping.tests_of(jobs).items():
+            config.stash[_TESTS].setdefault(_source_of(test[0].case), {})[name] = test
         for label in sorted({label for job in jobs for label in job.case.labels()}):
             config.addinivalue_line("markers", label)
         if config.args_source is not pytest.Config.ArgsSource.ARGS:
@@ -162,7 +162,7 @@ def pytest_collect_file(
 ) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
     """A file of cases may be Python, which pytest must not import as tests."""
     others = yield
-    is_source = _resolved(file_path) in parent.config.stash.get(_SOURCES, ())
+    is_source = _resolved(file_path) in parent.config.stash.get(_TESTS, ())
     if is_source or (file_path.suffix in (".cpp", ".cc", ".cxx") and _TESTS in parent.config.stash):
         return [CaseFile.from_parent(parent, path=file_path)]
     return others
