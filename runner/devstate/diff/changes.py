@@ -105,6 +105,11 @@ def values_of(reading: str, shown: Iterable[tuple[Sample, str]]) -> tuple[Value,
     return tuple(Value(text, tuple(names)) for text, names in found.values())
 
 
+def differ(peers: Taken, reading: str) -> bool:
+    texts = {value_of(result, reading) for _, result in peers}
+    return len({behaviour(reading, text) for text in texts}) > 1
+
+
 def described(peers: Taken, reading: str) -> Change:
     first = peers[0][1]
     later = [result for _, result in peers if value_of(result, reading) != value_of(first, reading)]

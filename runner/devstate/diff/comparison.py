@@ -137,8 +137,8 @@ def of_stacks(samples: Sequence[Sample]) -> Comparison:
             # An inventory lacks a reading for a reason, and so does a swept call that crashes.
             absent_too = any(r.grows or (r.crash and function_of(case_id)) for _, r in ran)
             for reading, peers in changes.shared_readings(ran, absent_too):
-                if len((change := changes.described(peers, reading)).values) > 1:
-                    found.append(changes.with_cause(change, family))
+                if changes.differ(peers, reading):
+                    found.append(changes.with_cause(changes.described(peers, reading), family))
         compared += max(counts)
     group = Group(tuple(samples), changes.most_serious_first(found), compared)
     return Comparison((group,), problems_of((), [group]), recorded=True)
@@ -149,7 +149,7 @@ def _alike(case_id: str, samples: Sequence[Sample]) -> Iterable[list[Sample]]:
     families: dict[object, list[Sample]] = {}
     for sample in samples:
         if result := sample.results.get(case_id):
-            platforms = frozenset(sample.stack.opencl_names)
-            family = platforms if result.scope is Scope.OPENCL else bool(sample.stack.gpu)
+            stack, opencl = sample.stack, result.scope is Scope.OPENCL
+            family = frozenset(stack.opencl_names) if opencl else bool(stack.gpu)
             families.setdefault((family, sample.simulated), []).append(sample)
     return families.values()

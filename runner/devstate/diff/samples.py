@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -124,7 +125,7 @@ def _stand_in(job_id: str, cases: Mapping[str, Case], tables: Mapping[str, Case]
 def _result(job_id: str, recorded: Record, case: Case | None) -> Result:
     """Expectations keep only readings; the catalogue knows the rest."""
     outcome = recorded.readings[OUTCOME]
-    result = Result(job_id, state_in(outcome), recorded.readings, crash=crash_in(outcome))
+    result = partial(Result, job_id, state_in(outcome), recorded.readings, crash=crash_in(outcome))
     if case:
-        return replace(result, scope=case.scope, undefined=bool(case.undefined), grows=case.grows)
-    return replace(result, scope=Scope.OPENCL) if area_of(job_id) == "opencl" else result
+        return result(scope=case.scope, undefined=bool(case.undefined), grows=case.grows)
+    return result(scope=Scope.OPENCL) if area_of(job_id) == "opencl" else result()
