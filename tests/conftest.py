@@ -25,6 +25,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "installation" in getattr(item, "fixturenames", ()):
             item.add_marker("builds")
+    # The quick files go last, to fill the other workers while the last slow file ends.
+    slow = {item.path for item in items if item.get_closest_marker("builds")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")
