@@ -9,9 +9,10 @@ import pytest
 from devstate import verdict
 from devstate.diff import comparison, fleet, samples
 from devstate.judge import Criteria, judge
-from devstate.model import catalogue, expectations, storage
+from devstate.model import area_file, catalogue, expectations, storage
 from devstate.model.errors import BadInput
 from devstate.model.expectations import Expectations, files_of
+from devstate.model.ids import area_of
 from devstate.model.results import SIGNATURE
 from devstate.report.summary import remark_lines
 from factories import gpu, node, run, write_run
@@ -82,6 +83,10 @@ def test_a_deferred_area_gives_the_same_values_of_a_reading(installation):
         for name in ("result", "(outcome)", "breaks the capture", "cudaErrorInvalidValue"):
             read = {id_: {*values} for id_, values in deferred.ever_read(area, name).items()}
             assert read == whole.ever_read(area, name) != {}
+    for case_id, records in [*whole.cases.items(), ("sweep.Unknown", {})]:
+        if area := deferred.cases.area(area_of(case_id)):
+            for name in {"result", *(name for each in records.values() for name in each.readings)}:
+                assert {*area.ever_read(case_id, name)} == area_file.values_in(records, name)
 
 
 @pytest.mark.parametrize(

@@ -102,17 +102,15 @@ class Area(Mapping[str, Records]):
         except ValueError as error:
             raise storage.refusal(f"{self._file}: {case_id}", error) from None
 
-    def ever_read(self, name: str) -> dict[str, Collection[str]]:
-        return {id_: self._values(id_, entry, name) for id_, entry in self._entries.items()}
-
-    def _values(self, case_id: str, entry: Any, name: str) -> Collection[str]:
+    def ever_read(self, case_id: str, name: str) -> Collection[str]:
         """Where every stack completed the case, its entry lists the values as it stands."""
+        entry = self._entries.get(case_id)
         stated = entry.get("readings") if type(entry) is dict else None
         if type(stated) is dict and name != OUTCOME and OUTCOME not in stated:
             values = stated.get(name, {})
             if type(values) in (str, dict):
                 return (values,) if type(values) is str else values.keys()
-        return values_in(self[case_id], name)
+        return values_in(self.get(case_id, {}), name)
 
 
 def values_in(records: Records, name: str) -> Collection[str]:

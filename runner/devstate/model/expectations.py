@@ -34,7 +34,7 @@ class Expectations:
     def ever_read(self, area: str, name: str) -> Mapping[str, Collection[str]]:
         """For each case of the area, a reading's values on the stacks that ran it, in no order."""
         if isinstance(self.cases, _Deferred) and (deferred := self.cases.area(area)):
-            return deferred.ever_read(name)
+            return {case_id: deferred.ever_read(case_id, name) for case_id in deferred}
         ids = (case_id for case_id in self.cases if area_of(case_id) == area)
         return {case_id: area_file.values_in(self.cases[case_id], name) for case_id in ids}
 
