@@ -19,6 +19,7 @@ endif()
 include(harness/cmake/Dependencies.cmake)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 include(harness/cmake/Toolkit.cmake)
+include(harness/cmake/Libraries.cmake)
 include(harness/cmake/Probes.cmake)
 
 add_subdirectory(harness)

@@ -4,6 +4,7 @@
 cmake_policy(VERSION 3.22)
 include("${CMAKE_CURRENT_LIST_DIR}/Dependencies.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/Toolkit.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Libraries.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/Probes.cmake")
 
 if(NOT TARGET devstate_harness)

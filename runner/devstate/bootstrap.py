@@ -112,6 +112,8 @@ def _change_python() -> int:
         wanted = [requirement for requirement in wanted if requirement.startswith(only)]
     python = python_with(wanted)
     if python != sys.executable:
+        # The build looks there for NVIDIA's wheels.
+        os.environ["DEVSTATE_PYTHON_PATH"] = os.pathsep.join(sys.path)
         os.execv(python, [python, *sys.argv])
     return 0
 

@@ -64,6 +64,10 @@ inline Need Since(int major, int minor) {
 // #else of a table; a whole case under an #if is listed without it.
 inline Need NewerHeaders() { return {"unbuilt", "a build with a newer CUDA toolkit"}; }
 
+// The case loads this optional library, such as "nccl" for libnccl.so, whose version is then part
+// of its stack. A case may declare several.
+inline Need Loads(const std::string& library) { return {"loads", library}; }
+
 // The process finds no usable libcuda. For cases in a no_driver/ folder.
 inline Need NoLibcuda() { return {"libcuda", "none"}; }
 

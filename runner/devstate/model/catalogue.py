@@ -69,6 +69,7 @@ class Needs:
     shares: str = ""
     real_gpu: bool = False
     link: tuple[int, ...] = ()
+    loads: tuple[str, ...] = ()
 
     def labels(self) -> list[str]:
         """Short names, to select by."""
@@ -240,6 +241,8 @@ def parse_needs(declared: Iterable[Sequence[str]]) -> Needs:
             if label in MASK_VARIABLES:
                 raise schema.Malformed(f"{label} is set with Mask() or DeviceOrder(), not Env()")
             found["env"][label] = rest if has_value else None
+        elif key == "loads":
+            found[key] = tuple(dict.fromkeys((*found.get(key, ()), value)))
         elif not hasattr(_NO_NEEDS, name):
             raise schema.Malformed(f"unknown need {key!r}")
         elif isinstance(default := getattr(_NO_NEEDS, name), bool):
