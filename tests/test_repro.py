@@ -1,5 +1,6 @@
 """`devstate repro`: what goes into a program, and that it builds and reads as the suite does."""
 
+import functools
 import re
 import statistics
 import subprocess
@@ -212,6 +213,7 @@ def test_the_median_program_is_under_80_lines(every_program):
         ("CUresult", "CUDA_(SUCCESS|ERROR_)"),
         ("cudaError_t", "cuda(Success|Error)"),
         ("cudaMemoryType", "cudaMemoryType"),
+        ("(cublasStatus_t|const Status&)", "CUBLAS_STATUS"),
         ("cudaStreamCaptureStatus", "cudaStreamCaptureStatus"),
     ],
 )
@@ -279,6 +281,17 @@ def test_a_driver_only_program_does_not_link_the_runtime(text_of):
     assert "-cudart none" in text
     assert "-fatbin -o kernels.fatbin" in text
     assert "cuda_runtime.h" not in text
+
+
+def test_a_case_that_leans_on_the_shared_context_makes_it_first(text_of):
+    main = text_of("logs.DumpAdvancesIterator").partition("int main()")[2]
+    assert main.index("cuDevicePrimaryCtxRetain(") < main.index("cuLogsCurrent(")
+
+
+def test_a_program_that_has_its_ptx_compiled_is_built_with_some(cases, text_of):
+    forced = [case.id for case in cases if "CUDA_FORCE_PTX_JIT" in case.needs.env]
+    assert forced
+    assert [case_id for case_id in forced if "-arch=native" in text_of(case_id)] == []
 
 
 @pytest.mark.parametrize(
@@ -505,28 +518,40 @@ def test_the_command_prints_the_program(devstate, text_of, tmp_path):
     assert str(Path(CHECKOUT)) not in done.stdout
 
 
-def test_each_form_of_program_gives_the_suites_readings(cases, installation, simulated):
+def verdicts(jobs, installation, runner, folder):
+    make = functools.partial(program.for_job, installation=installation)
+    assert [
+        details for *_, details in repro_programs.build_all(jobs, folder, make) if details
+    ] == []
+    return sorted(runner.verdicts(folder))
+
+
+def test_each_form_of_program_gives_the_suites_readings(cases, installation, simulated, tmp_path):
     jobs = [lookup.find(job_id, cases) for job_id in FORMS]
-    found = list(repro_programs.verdicts(jobs, installation, simulated(jobs)))
-    assert found == [(job.id, "same", "") for job in jobs]
+    found = verdicts(jobs, installation, simulated(jobs), tmp_path)
+    assert found == [(job_id, "same", "") for job_id in sorted(FORMS)]
 
 
-def test_programs_without_a_driver_give_the_suites_readings(cases, installation, monkeypatch):
+def test_programs_without_a_driver_give_the_suites_readings(
+    cases, installation, monkeypatch, tmp_path
+):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     by_stand_in = {case.needs.libcuda: case for case in cases}
     jobs = [plan.Job(by_stand_in[kind]) for kind in ("none", "stub")]
     runner = repro_programs.Runner(Options(), installation, jobs, live=True)
-    found = list(repro_programs.verdicts(jobs, installation, runner))
-    assert found == [(job.id, "same", "") for job in jobs]
+    found = verdicts(jobs, installation, runner, tmp_path)
+    assert found == sorted((job.id, "same", "") for job in jobs)
 
 
-def test_a_sample_of_each_area_builds_and_reads_as_the_suite_does(cases, installation, simulated):
+def test_a_sample_of_each_area_builds_and_reads_as_the_suite_does(
+    cases, installation, simulated, tmp_path
+):
     def sample(area):
         built = [case for case in cases if case.area == area and not case.needs.unbuilt]
         built.sort(key=lambda case: ("Observe" not in case.code, case.needs.faults))
         return sorted(built, key=lambda case: case.needs.real_gpu)[:1]
 
     jobs = [plan.Job(case) for area in AREAS for case in sample(area)]
-    found = list(repro_programs.verdicts(jobs, installation, simulated(jobs)))
-    assert [result for result in found if result[1] in ("differs", "failed")] == []
+    found = verdicts(jobs, installation, simulated(jobs), tmp_path)
+    assert [result for result in found if result[1] == "differs"] == []
     assert sum(verdict == "same" for _, verdict, _ in found) >= len(AREAS) // 2

@@ -60,13 +60,16 @@ _LIBRARIES = {
     "<CL/cl.h>": ("OpenCL",),
     "<cublasLt.h>": ("cublasLt",),
     "<cublas_v2.h>": ("cublas",),
+    "<cudnn.h>": ("cudnn",),
     "<cufft.h>": ("cufft",),
     "<cupti.h>": ("cupti",),
     "<curand.h>": ("curand",),
     "<cusolverDn.h>": ("cusolver",),
     "<cusparse.h>": ("cusparse",),
     "<dlfcn.h>": ("dl",),
+    "<nccl.h>": ("nccl",),
     "<npps.h>": ("npps", "nppc"),
+    "<nvJitLink.h>": ("nvJitLink",),
     "<nvrtc.h>": ("nvrtc",),
 }
 

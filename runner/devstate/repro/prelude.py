@@ -48,9 +48,15 @@ def standing_in(job: Job, source: Sequence[Piece], roots: Set[str]) -> list[Piec
         replaced = {name for piece in chosen for name in piece.names}
         return [piece for piece in source if piece.editable or piece.names.isdisjoint(replaced)]
 
-    chosen = _suiting(job, reached(beside(sources.pieces_of(FILE)), roots))
+    def kept(chosen: Sequence[Piece]) -> list[Piece]:
+        found = reached(beside(chosen), roots)
+        # A reading may be a library's status, whose type no code names.
+        reads = any("Observe" in piece.uses for piece in found)
+        return reached(beside(chosen), {*roots, "PrintTo"}) if reads else found
+
+    chosen = _suiting(job, kept(sources.pieces_of(FILE)))
     # A stand-in that does not suit leaves its namesake, which may have traits of its own.
-    chosen = _suiting(job, reached(beside(chosen), roots))
+    chosen = _suiting(job, kept(chosen))
     return [*chosen, *beside(chosen)]
 
 

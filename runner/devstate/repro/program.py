@@ -25,7 +25,7 @@ from devstate.repro import (
 )
 from devstate.repro.cxx import Piece
 from devstate.repro.recipe import Part, Recipe
-from devstate.repro.shaking import shaken
+from devstate.repro.shaking import reached, shaken
 from devstate.system.installation import Installation
 
 _CASE = "void RunCase()"
@@ -50,6 +50,10 @@ def for_job(job: Job, installation: Installation, seen: recorded.Seen = ()) -> P
     if job.variant == variants.TWO_RUNTIMES:
         above = [installation.headers / "devstate/second_runtime.h"]
         first_step = "\n  StartSecondRuntime();"
+    if case.needs.shares == "context" and case.links_libcuda:
+        above.append(installation.headers / "devstate/driver.h")
+    if header := sources.header_of_row(case):
+        above.append(header)
     source = read(file, above=above)
     if swept.is_asked_by(source) and not case.own:
         above = swept.files_of(case, source)
@@ -67,7 +71,7 @@ def for_job(job: Job, installation: Installation, seen: recorded.Seen = ()) -> P
     parts = dict(filter(None, others))
     flags = sources.flags_of(case)
     if not case.own and (whole := kernels.joined_with(host, parts)):
-        host, parts, flags = whole, {}, ["-arch=native", "-x=cu"]
+        host, parts, flags = whole, {}, recipe.for_kernels(job)
 
     code, summary = recorded.annotated(cxx.joined(host), seen)
     if parts:
@@ -97,14 +101,29 @@ def _host(job: Job, source: Sequence[Piece], first_step: str, shared: Set[str]) 
         name = case.id.partition("/")[2]
         if not name:
             raise BadInput(f"{case.id}: its rows are known only to {case.needs.unbuilt}")
-        source, row = rows.narrowed(source, arguments[2], name, body)
+        if header := sources.header_of_row(case):
+            row = f"{min(sources.pieces_of(header)[-1].names)}()"
+        else:
+            source, row = rows.narrowed(source, arguments[2], name, body)
         body = f"{{\n  const auto row = {row};{body[1:]}"
+    first_step += _shared_context(case, reached(source, cxx.words(body)), body)
     function = replace(place, code=f"{_CASE} {{{first_step}{body[1:]}", wanted=True)
     source = [function if piece is place else piece for piece in source]
 
     if not case.own:
         source = inlining.inlined(source)
     return _with_main(_standalone(job, source, shared), place.scope)
+
+
+def _shared_context(case: Case, helpers: Sequence[Piece], body: str) -> str:
+    """A case that shares the primary context finds it active, and with references to spare."""
+    if case.needs.shares != "context" or not case.links_libcuda:
+        return ""
+    code = body + "".join(piece.code for piece in helpers)
+    if "cuDevicePrimaryCtxRelease" in code:
+        return "\n  for (int i = 0; i < 16; ++i) RetainPrimary(0);"
+    makes_it = re.search(r"\b(cuDevicePrimaryCtxRetain|cuda[A-Z]\w*)\(", code)
+    return "" if makes_it else "\n  RetainPrimary(0);"
 
 
 def _standalone(job: Job, source: Sequence[Piece], roots: Set[str]) -> list[Piece]:

@@ -95,6 +95,11 @@ def for_job(job: Job, parts: Sequence[Part], flags: Sequence[str], *, reads_uuid
     return Recipe((*_build(job, parts, flags), *stand_in), run, variables)
 
 
+def for_kernels(job: Job) -> list[str]:
+    """The flags that compile them. With -arch=native, nvcc writes no PTX."""
+    return ["-x=cu"] if "CUDA_FORCE_PTX_JIT" in job.case.needs.env else ["-arch=native", "-x=cu"]
+
+
 def _build(job: Job, parts: Sequence[Part], flags: Sequence[str]) -> list[str]:
     case = job.case
     compiling = [flag for flag in flags if flag.startswith(("-I", "-D", "-arch", "-x"))]
@@ -108,7 +113,7 @@ def _build(job: Job, parts: Sequence[Part], flags: Sequence[str]) -> list[str]:
 
     steps, objects = [], []
     for part in parts:
-        how = ["-arch=native", "-x", "cu"] if part.has_kernels else compiling
+        how = for_kernels(job) if part.has_kernels else compiling
         step = [*start, *how, f"-D{part.macro}", FILE]
         if part.linked:
             objects.append(f"{part.macro.lower()}.o")

@@ -10,6 +10,7 @@ from pathlib import Path
 from devstate.model import storage
 from devstate.model.catalogue import Case
 from devstate.model.errors import BadInput
+from devstate.model.ids import JobId
 from devstate.repro import cxx
 from devstate.repro.cxx import Piece
 from devstate.system.installation import Installation
@@ -100,6 +101,12 @@ def _listed(case: Case, suffix: str) -> list[str]:
     """The lines of a file that the build writes beside the executable."""
     listing = Path("".join(case.program.command[:1]) + suffix)
     return storage.LINE.findall(os.fsdecode(listing.read_bytes())) if listing.is_file() else []
+
+
+def header_of_row(case: Case) -> Path | None:
+    """A row of a shipped table may have a header of its own, whose last function gives it."""
+    header = (case.root / case.file).parent / "rows" / f"{JobId.parse(case.id).row}.h"
+    return header if not case.own and header.is_file() else None
 
 
 def kernel_files(file: Path, installation: Installation) -> list[Path]:
