@@ -72,7 +72,7 @@ def test_hangs_on_a_gpu_that_passes_the_control_end_the_run(rig):
 
 
 def test_a_gpu_is_not_taken_for_idle_when_nvml_hangs(rig, monkeypatch):
-    monkeypatch.setattr("devstate.system.nvml.PATIENCE", 0)
+    monkeypatch.setattr("devstate.system.python_child.PATIENCE", 0)
     launcher = launcher_for(rig, {"DEVSTATE_SIM_HANG": "nvmlInit"})
     node = discover.with_occupancy(discover.driver(launcher), replace(launcher, timeout=1))
     assert str(node.gpus[0].occupied) == "may be in use, as NVML never returned"

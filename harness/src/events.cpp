@@ -35,8 +35,9 @@ int EmitIfCudaLibrary(dl_phdr_info* library, std::size_t /*size*/, void* /*unuse
   const char* slash = std::strrchr(library->dlpi_name, '/');
   const std::string file = slash == nullptr ? "" : slash + 1;
   const std::string name = file.substr(0, file.find(".so"));
-  for (const char* wanted : {"libcuda", "libcudart", "libcublas", "libcublasLt", "libcusolver",
-                             "libcusparse", "libnppc", "libcupti"}) {
+  for (const char* wanted :
+       {"libcuda", "libcudart", "libcublas", "libcublasLt", "libcusolver", "libcusparse", "libnppc",
+        "libcupti", "libcudnn", "libcurand", "libnccl", "libnvJitLink", "libnvrtc"}) {
     char path[PATH_MAX] = {};
     if (name == wanted && realpath(library->dlpi_name, path) != nullptr) {
       Emit("library", {{"name", name}, {"path", path}});

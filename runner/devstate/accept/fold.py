@@ -67,10 +67,10 @@ def fold(
                 figures = costs.setdefault(result.id, {})
                 figures[name] = least(figures.get(name, {}), result.costs)
         new = Record(readings, excuse)
+        if stacks.get(name) != (whole := stack.completed_by(stacks.get(name, stack))):
+            stacks[name] = whole
+            named = Expectations(dict(stacks))
         if new != old:
-            if stacks.get(name) != (whole := stack.completed_by(stacks.get(name, stack))):
-                stacks[name] = whole
-                named = Expectations(dict(stacks))
             cases.setdefault(result.id, {})[name] = new
             near = nearest(into, result, stack) or nearest(beneath or into, result, stack)
             before = old.readings if old else near.record.readings if near else {}

@@ -142,7 +142,8 @@ def prepare(options: Options, installation: Installation) -> Session:
     executor = Executor(launcher, replace(node, toolkit=jobs[0].case.program.toolkit))
     cudart = any(job.case.loads_cudart for job in jobs)
     opencl = any(job.case.scope is Scope.OPENCL for job in jobs)
-    node = survey.rest(executor, options.target, cudart=cudart, opencl=opencl)
+    selected = [job.case for job in jobs]
+    node = survey.rest(executor, options.target, cudart=cudart, opencl=opencl, cases=selected)
     launcher.time_left()
     gone, jobs = [job for job in jobs if job.unmet], [job for job in jobs if not job.unmet]
     faults, named = options.selection.faults, options.selection.ids

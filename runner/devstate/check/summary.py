@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from devstate.check.session import Session
+from devstate.diff import causes
+from devstate.diff.samples import Sample
 from devstate.judging import score
 from devstate.judging.conclusion import Conclusion
 from devstate.judging.evidence import BASELINE
@@ -80,8 +82,23 @@ class Summary:
             gpus = self.judgements[finding.id].result.gpus if finding.id in self.judgements else ()
             if gpus and len(self.session.node.gpus) > 1 and not finding.function:
                 finding = replace(finding, where=f"on GPU {', '.join(map(str, gpus))}")
-            placed.append(finding)
+            placed.append(self._with_cause(finding))
         return placed
+
+    def _with_cause(self, finding: Finding) -> Finding:
+        """What a change from the baseline follows, if anything in the stack has changed."""
+        explained = causes.with_cause(finding, self._samples)
+        return finding if explained.cause.is_unsteady else explained
+
+    @cached_property
+    def _samples(self) -> list[Sample]:
+        criteria = self.session.criteria
+        earlier = (Sample(n, run.node.stacks, run.results) for n, run in criteria.baselines.items())
+        return [*earlier, Sample(criteria.run_name, self.session.node.stacks, self._results)]
+
+    @cached_property
+    def _results(self) -> dict[str, Result]:
+        return {job_id: judgement.result for job_id, judgement in self.judgements.items()}
 
     def details(self, job_id: str) -> Iterator[str]:
         if (judgement := self.judgements.get(job_id)) is None:
@@ -167,9 +184,8 @@ class Summary:
         is_layer = options.target.driver or "LD_PRELOAD" in session.node.variables
         if not is_layer or self.conclusion.unfinished:
             return {}
-        results = {job_id: judgement.result for job_id, judgement in self.judgements.items()}
-        jobs = map(session.jobs.__getitem__, results)
-        return score.grades(jobs, results, session.criteria.shipped, options.selection.faults)
+        jobs = map(session.jobs.__getitem__, self._results)
+        return score.grades(jobs, self._results, session.criteria.shipped, options.selection.faults)
 
     def _score_lines(self) -> Iterator[str]:
         if counts := Counter(self.grades.values()):

@@ -14,6 +14,7 @@ from devstate.model.catalogue import Case
 from devstate.model.errors import BadInput
 from devstate.model.expectations import Expectations, Record
 from devstate.model.ids import area_of, function_name, function_of, table_of
+from devstate.model.libraries import with_linked
 from devstate.model.record import Header, Run
 from devstate.model.results import OUTCOME, Result, Scope, crash_in, state_in
 from devstate.model.stack import Node, Stack, version_of
@@ -50,7 +51,8 @@ class Sample:
 
     def stack_of(self, result: Result | None) -> Stack:
         position = result.gpus[0] if result and result.gpus else 0
-        return self.stacks[position if 0 <= position < len(self.stacks) else 0]
+        stack = self.stacks[position if 0 <= position < len(self.stacks) else 0]
+        return stack.loading(result.loads if result else ())
 
 
 _INTERNED: dict[str, Any] = {}
@@ -133,5 +135,8 @@ def _result(job_id: str, recorded: Record, case: Case | None) -> Result:
     outcome = recorded.readings[OUTCOME]
     result = partial(Result, job_id, state_in(outcome), recorded.readings, crash=crash_in(outcome))
     if case:
-        return result(scope=case.scope, undefined=bool(case.undefined), grows=case.grows)
+        loads = with_linked(case.needs.loads)
+        return result(
+            scope=case.scope, undefined=bool(case.undefined), grows=case.grows, loads=loads
+        )
     return result(scope=Scope.OPENCL) if area_of(job_id) == "opencl" else result()

@@ -9,6 +9,7 @@ It has the fields of output/documents.py, and:
       busy              why it is busy, if it is
       context, failure  works, fails or not tried; and the failure, in the form above
     libraries           by name, the path
+    library_versions    of the optional libraries, by a name such as nccl
     variables           by name, the value
     device_files        by name, whether you may open it
     opencl              each platform's name, version and number of devices
@@ -31,6 +32,7 @@ def facts(examined: Examination, node: Node, given_mask: str | None) -> dict[str
         "driver_failure": _failure(node.driver_failure),
         "runtime_failure": _failure(node.runtime_failure),
         "libraries": node.libraries,
+        "library_versions": node.library_versions,
         "variables": node.variables,
         "device_files": host.device_files if host else {},
         "gpus": [{**gpu, **_state(examined, node, gpu["gpu"])} for gpu in documents.gpus_of(node)],

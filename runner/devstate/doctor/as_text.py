@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from devstate.doctor.examination import Examination
 from devstate.model import mask_grammar
 from devstate.model.counts import counted
+from devstate.model.libraries import LIBRARIES
 from devstate.model.mask_grammar import INVALID_DEVICE, NO_DEVICE, Effect, Entry, Known
 from devstate.model.stack import SIMULATED, Node
 from devstate.system.host import Host
@@ -25,6 +26,9 @@ def facts(examined: Examination) -> Iterator[str]:
         api = node.driver_api and f"for CUDA {node.driver_api}"
         yield _row("libcuda", node.libcuda, api, node.libraries.get("libcuda", "not found"))
         yield _row("libcudart", node.cudart, node.libraries.get("libcudart", "not loaded"))
+        for name in LIBRARIES:
+            if path := node.libraries.get(f"lib{name}"):
+                yield _row(f"lib{name}", node.library_versions.get(name, ""), path)
     if examined.host:
         yield from _host(examined.host)
     if node:

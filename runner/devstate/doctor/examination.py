@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from devstate.doctor import diagnosis, gpu_causes
+from devstate.model import catalogue
+from devstate.model.errors import BadInput
 from devstate.model.stack import Node
 from devstate.model.unusable import StartFailure
 from devstate.probing import discover, exercise, survey
@@ -51,7 +53,8 @@ def _steps(launcher: Launcher, target: Target, share: bool) -> Iterator[Examinat
         yield replace(found, pending="the node's files")
         found = replace(found, host=host.inspect())
     yield replace(found, pending="cudart, OpenCL and other users of the GPUs")
-    node = survey.rest(Executor(launcher, node), target, cudart=True, opencl=True)
+    cases = _built_cases(launcher)
+    node = survey.rest(Executor(launcher, node), target, cudart=True, opencl=True, cases=cases)
     found, executor = replace(found, node=node), Executor(launcher, node)
     # Error 46 and a sick GPU show only now. A GPU that is someone else's is left alone.
     for position, gpu in enumerate(node.gpus):
@@ -70,6 +73,14 @@ def _steps(launcher: Launcher, target: Target, share: bool) -> Iterator[Examinat
                 found = replace(found, bad_links={**found.bad_links, link: failure})
                 yield found
     yield replace(found, pending="")
+
+
+def _built_cases(launcher: Launcher) -> list[catalogue.Case]:
+    """They show which libraries there are. A node is examined even if it has only the tools."""
+    try:
+        return catalogue.load(launcher.installation.probes)
+    except BadInput:
+        return []
 
 
 def problems(examined: Examination, share: bool) -> list[str]:

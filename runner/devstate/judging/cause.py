@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from devstate.model.counts import grouped
+from devstate.model.libraries import LIBRARIES
 from devstate.model.results import Scope
-from devstate.model.stack import DRIVER_FACTS, RUNTIME_FACTS, Stack, version_of
+from devstate.model.stack import DRIVER_FACTS, LEARNT_ON_DEMAND, RUNTIME_FACTS, Stack, version_of
 
 Facts = Mapping[str, str]
 # A value, with the facts under which it was read.
@@ -19,13 +21,27 @@ Point = tuple[Facts, str]
 class Component(Enum):
     RUNTIME = "runtime"
     DRIVER = "driver"
+    CUBLAS = "cuBLAS"
+    CUDNN = "cuDNN"
+    CUPTI = "CUPTI"
+    CURAND = "cuRAND"
+    CUSOLVER = "cuSOLVER"
+    CUSPARSE = "cuSPARSE"
+    NCCL = "NCCL"
+    NPP = "NPP"
+    NVJITLINK = "nvJitLink"
+    NVRTC = "NVRTC"
     GPU = "GPU"
     OPENCL = "OpenCL platform"
     ENVIRONMENT = "environment"
 
     @property
     def has_versions(self) -> bool:
-        return self in (Component.RUNTIME, Component.DRIVER)
+        return self in (Component.RUNTIME, Component.DRIVER, *_LIBRARIES)
+
+    @property
+    def in_words(self) -> str:
+        return self.value if self in _LIBRARIES else f"the {self.value}"
 
     @property
     def fact(self) -> str:
@@ -33,16 +49,18 @@ class Component(Enum):
         return _FACTS[self][0]
 
 
+_LIBRARIES = grouped(LIBRARIES, lambda name: Component(LIBRARIES[name].title))
 # The first fact of each is the one that it is known by. All other facts are the environment.
-_FACTS = {
+_FACTS: Mapping[Component, tuple[str, ...]] = {
     Component.RUNTIME: RUNTIME_FACTS,
     Component.DRIVER: DRIVER_FACTS,
     Component.GPU: ("gpu", "architecture"),
     Component.OPENCL: ("opencl",),
+    **{component: tuple(names) for component, names in _LIBRARIES.items()},
 }
 _OF_A_GPU = ("gpu", "architecture", "mig", "compute_mode", "mps", "addressing", "peers")
 # Where one of these is empty the run did not learn it, which is not another value.
-_MAY_BE_UNKNOWN = ("cudart", "opencl", "kernel_driver", "compute_mode", "addressing", "mig", "mps")
+_MAY_BE_UNKNOWN = (*LEARNT_ON_DEMAND, "kernel_driver", "compute_mode", "addressing", "mig", "mps")
 
 
 @dataclass(frozen=True)
@@ -68,7 +86,8 @@ class Cause:
 
 def step_title(step: Step) -> str:
     name = step.component.value
-    return f"{name[0].upper()}{name[1:]} {step.before} → {step.after}"
+    title = name.capitalize() if name.islower() else name
+    return f"{title} {step.before} → {step.after}"
 
 
 def attribute(evidence: Iterable[tuple[Stack, str]], scope: Scope) -> Cause:

@@ -12,6 +12,7 @@ from devstate.model import grounds, migration, schema, script, storage, variants
 from devstate.model.errors import BadInput
 from devstate.model.grounds import Ground
 from devstate.model.ids import SWEEP, area_of, function_of, function_of_row, table_of
+from devstate.model.libraries import LIBRARIES
 from devstate.model.modes import Mode
 from devstate.model.results import Scope
 from devstate.model.stack import Version, version_of
@@ -242,6 +243,8 @@ def parse_needs(declared: Iterable[Sequence[str]]) -> Needs:
                 raise schema.Malformed(f"{label} is set with Mask() or DeviceOrder(), not Env()")
             found["env"][label] = rest if has_value else None
         elif key == "loads":
+            if value not in LIBRARIES:
+                raise schema.Malformed(f"Loads() takes {', '.join(LIBRARIES)}, not {value!r:.60}")
             found[key] = tuple(dict.fromkeys((*found.get(key, ()), value)))
         elif not hasattr(_NO_NEEDS, name):
             raise schema.Malformed(f"unknown need {key!r}")

@@ -92,9 +92,9 @@ class Expectations:
             if recorded == stack:
                 return name
         for name in self._ranked(stack, Scope.GPU):
-            # A name holds the runtime, so only OpenCL can be added to a recorded stack.
+            # A name holds the runtime, so only OpenCL and libraries can be added to a stack.
             recorded = self.stacks[name]
-            whole = replace(recorded, opencl=recorded.opencl or stack.opencl)
+            whole = replace(recorded.completed_by(stack), cudart=recorded.cudart)
             if stack.completed_by(recorded) == whole:
                 return name
         model = re.findall(r"[A-Za-z]*\d\w*", stack.gpu)[:1] or re.findall(r"\w+", stack.gpu)[:1]

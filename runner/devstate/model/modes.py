@@ -1,10 +1,11 @@
-"""The settings beside versions under which other readings are to be expected.
+"""What, beside the runtime and the driver, gives reason to expect other readings.
 
 CPU architecture                    affects every case
 compute capability, WSL, Jetson,    cases that use a GPU
   MIG profile, MPS
 peer access                         cases on several GPUs
 OpenCL platforms                    OpenCL cases
+an optional library's version       cases that load it
 addressing, compute mode, module    cases that declare DependsOn() for it; for addressing, also
   loading, CUDA_LAUNCH_BLOCKING     whether a swept call is refused, and what it does with
                                     pageable memory
@@ -16,6 +17,7 @@ import re
 from collections.abc import Collection, Mapping
 from enum import Enum
 
+from devstate.model.libraries import LIBRARIES
 from devstate.model.results import Scope
 from devstate.model.stack import Stack, version_of
 
@@ -83,7 +85,7 @@ def _setting(stack: Stack, variable: str) -> str:
 def other_mode(
     recorded: Stack, stack: Stack, scope: Scope, modes: Collection[Mode] = tuple(Mode)
 ) -> list[str]:
-    """The facts beside versions that differ, and may explain another reading of a case.
+    """The facts that differ, and may explain another reading of a case.
 
     `modes` are those that the case depends on.
     """
@@ -97,6 +99,7 @@ def other_mode(
     found = [
         f for f, (old, new) in pairs.items() if old != new and (f == "system" or (old and new))
     ]
+    found += _other_libraries(recorded, stack)
     if scope is Scope.OPENCL:
         variables = ["POCL_DEVICES"]
         if recorded.opencl_names != stack.opencl_names:
@@ -106,6 +109,15 @@ def other_mode(
     if _setting(recorded, "CUDA_MODULE_LOADING") != _setting(stack, "CUDA_MODULE_LOADING"):
         variables = [name for name in variables if name != "CUDA_MODULE_DATA_LOADING"]
     return found + [name for name in variables if _setting(recorded, name) != _setting(stack, name)]
+
+
+def _other_libraries(recorded: Stack, stack: Stack) -> list[str]:
+    """A version that either side does not know is taken to be the same."""
+    old, new = recorded.library_versions, stack.library_versions
+    differing = (
+        name for name in LIBRARIES if name in old and old[name] != new.get(name, old[name])
+    )
+    return list(dict.fromkeys(LIBRARIES[name].title for name in differing))
 
 
 def opencl_settings(environment: Mapping[str, str]) -> dict[str, str]:

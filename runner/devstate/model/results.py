@@ -102,6 +102,8 @@ class Result:
     own: bool = False
     # The modes that the case declares to bear on its readings.
     depends_on: tuple[str, ...] = ()
+    # The optional libraries that the case loads, and those that they link.
+    loads: tuple[str, ...] = ()
     # It reads like this only after these cases, in a process that it shares with them.
     after: tuple[str, ...] = ()
     # By name, the least over the times that the case was taken.

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from devstate.model.libraries import LIBRARIES
 from devstate.model.results import Result
 from devstate.model.unusable import Occupancy, StartFailure
 
@@ -20,7 +21,9 @@ SIMULATED = "SIMULATED: this run says nothing about hardware"
 
 RUNTIME_FACTS = ("cudart", "toolkit")
 DRIVER_FACTS = ("libcuda", "kernel_driver", "driver_api")
-VERSION_FACTS = frozenset({*RUNTIME_FACTS, *DRIVER_FACTS, "opencl"})
+VERSION_FACTS = frozenset({*RUNTIME_FACTS, *DRIVER_FACTS, "opencl", *LIBRARIES})
+# A run learns these only if its selection loads them.
+LEARNT_ON_DEMAND = frozenset({"cudart", "opencl", *LIBRARIES})
 
 
 def version_of(text: str) -> Version:
@@ -97,6 +100,7 @@ class Stack:
     opencl: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     system: str = ""
+    library_versions: Mapping[str, str] = field(default_factory=dict)
 
     @functools.cached_property
     def key(self) -> str:
@@ -114,7 +118,23 @@ class Stack:
 
     def facts(self) -> dict[str, str]:
         plain = {name: getattr(self, name) for name in _PLAIN_FACTS}
-        return {**plain, "opencl": "; ".join(self.opencl), **self.variables}
+        return {
+            **plain,
+            "opencl": "; ".join(self.opencl),
+            **self.library_versions,
+            **self.variables,
+        }
+
+    def loading(self, libraries: tuple[str, ...]) -> "Stack":
+        """As it is for a case that loads these, on which no other library's version bears."""
+        if libraries not in self._narrowed:
+            versions = {name: v for name, v in self.library_versions.items() if name in libraries}
+            self._narrowed[libraries] = dataclasses.replace(self, library_versions=versions)
+        return self._narrowed[libraries]
+
+    @functools.cached_property
+    def _narrowed(self) -> dict[tuple[str, ...], "Stack"]:
+        return {}
 
     @property
     def libcuda_is_swapped(self) -> bool:
@@ -134,7 +154,8 @@ class Stack:
     def completed_by(self, other: "Stack") -> "Stack":
         """A run learns nothing of a library that its selection does not load."""
         cudart, opencl = self.cudart or other.cudart, self.opencl or other.opencl
-        return dataclasses.replace(self, cudart=cudart, opencl=opencl)
+        versions = dict(sorted({**other.library_versions, **self.library_versions}.items()))
+        return dataclasses.replace(self, cudart=cudart, opencl=opencl, library_versions=versions)
 
     def __str__(self) -> str:
         driver = self.libcuda or (self.driver_api and f"for CUDA {self.driver_api}")
@@ -144,7 +165,7 @@ class Stack:
         return ", ".join(filter(None, [*parts, self.cudart and f"cudart {self.cudart}"]))
 
 
-_PLAIN_FACTS = [f.name for f in dataclasses.fields(Stack) if f.name not in ("opencl", "variables")]
+_PLAIN_FACTS = [each.name for each in dataclasses.fields(Stack) if each.type is str]
 
 
 @dataclass(frozen=True)
@@ -171,6 +192,8 @@ class Node:
     system: str = ""
     # NVML lists GPUs of several models, inside the allocation or not.
     mixed: bool = False
+    # Of the optional libraries that the selected cases load.
+    library_versions: Mapping[str, str] = field(default_factory=dict)
 
     @functools.cached_property
     def stacks(self) -> tuple[Stack, ...]:
@@ -191,6 +214,7 @@ class Node:
             opencl=tuple(f"{each.name}: {each.version}" for each in self.opencl if each.devices),
             variables=self.variables,
             system=self.system,
+            library_versions=self.library_versions,
         )
         if position not in range(len(self.gpus)):
             return host
@@ -207,7 +231,7 @@ class Node:
         )
 
     def stack_of(self, result: Result) -> Stack:
-        return self.stack(result.gpus[0] if result.gpus else 0)
+        return self.stack(result.gpus[0] if result.gpus else 0).loading(result.loads)
 
 
 def is_same_node(one: str, other: str) -> bool:

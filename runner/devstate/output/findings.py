@@ -13,7 +13,7 @@ from devstate.model.counts import counted, grouped
 from devstate.model.errors import Exit
 from devstate.model.ids import JobId, case_id_of, function_of
 from devstate.model.results import HARDWARE
-from devstate.model.stack import Stack, changes
+from devstate.model.stack import LEARNT_ON_DEMAND, Stack, changes
 from devstate.output import swept
 from devstate.output.report import Section
 from devstate.output.text import name_list, shortened, some_of
@@ -105,14 +105,14 @@ def values(finding: Finding) -> list[str]:
 def cause(finding: Finding) -> str:
     found = finding.cause
     if found.candidates:
-        names = " or ".join(f"the {component.value}" for component in found.candidates)
+        names = " or ".join(component.in_words for component in found.candidates)
         return f"the runs cannot tell whether it follows {names}"
     if found.is_unsteady:
         return "the runs cannot tell what it follows: one stack gave more than one value"
     parts = []
     for component in found.follows:
         steps = "; ".join(_step(step) for step in found.steps if step.component is component)
-        parts.append(": ".join(filter(None, [f"follows the {component.value}", steps])))
+        parts.append(": ".join(filter(None, [f"follows {component.in_words}", steps])))
     return "; ".join(parts)
 
 
@@ -128,8 +128,7 @@ def stack_change(before: Sequence[Stack], after: Sequence[Stack]) -> str:
     changed = [
         f"{fact} {old or '(none)'} -> {new or '(none)'}"
         for fact, (old, new) in changes(before[0], after[0]).items()
-        # A run learns nothing of a library that its selection does not load.
-        if (fact not in ("cudart", "opencl") or (old and new))
+        if (fact not in LEARNT_ON_DEMAND or (old and new))
         # With no GPU, all else that is missing follows from that.
         and (new or fact == "gpu" or after[0].gpu or not before[0].gpu)
     ]

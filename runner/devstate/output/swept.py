@@ -85,7 +85,7 @@ def _section(findings: Sequence[Finding], lines: Sequence[str], judged: bool) ->
         if first.kind == LOST or first.verdict is Verdict.BROKEN:
             extent = f"{counted(rows, 'row')} of {extent}"
     if first.cause.follows and all(each.cause.follows == first.cause.follows for each in findings):
-        extent += f"; follows the {' and the '.join(each.value for each in first.cause.follows)}"
+        extent += f"; follows {' and '.join(each.in_words for each in first.cause.follows)}"
     heading = _heading(first).capitalize()
     if first.fails or first.verdict is Verdict.BROKEN:
         heading = heading.upper()

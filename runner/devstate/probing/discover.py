@@ -7,18 +7,20 @@ import re
 import socket
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from devstate.model import masks, stack
+from devstate.model.catalogue import Case
 from devstate.model.ending import CLEAN
+from devstate.model.libraries import LIBRARIES, with_linked
 from devstate.model.modes import RECORDED_VARIABLES, opencl_settings
 from devstate.model.occupancy import MEMORY_WANTED, Usage, occupancy
 from devstate.model.stack import Gpu, Node, Platform
 from devstate.model.unusable import Busy, Failed, Occupancy, StartFailure
-from devstate.system import host, nvml
+from devstate.system import host, nvml, python_child
 from devstate.system.child import Ended, Event, Launcher
 
 MASK = "CUDA_VISIBLE_DEVICES"
@@ -129,6 +131,26 @@ def opencl(launcher: Launcher, mask: str | None) -> tuple[Platform, ...]:
         Platform(event["name"], event["version"], int(event["devices"]))
         for event in ended.named("platform")
     )
+
+
+def programs_by_library(cases: Sequence[Case]) -> dict[str, str]:
+    """For each optional library, a program that loads it: if possible, for a case that says so."""
+    built = [case for case in cases if case.needs.loads and not case.needs.unbuilt]
+    linked = {name: case for case in built for name in with_linked(case.needs.loads)}
+    declared = {name: case for case in built for name in case.needs.loads}
+    return {name: case.program.command[0] for name, case in sorted((linked | declared).items())}
+
+
+def library(launcher: Launcher, name: str, program: str) -> Ended:
+    return python_child.run(launcher, "library_child.py", program, name, *LIBRARIES[name].links)
+
+
+def with_library(node: Node, name: str, ended: Ended) -> Node:
+    """From the answer of `library`. One that is missing has no path, and its cases are not run."""
+    versions = dict(node.library_versions)
+    for event in ended.named("version"):
+        versions[name] = event["value"]
+    return replace(node, libraries={**node.libraries, **ended.libraries}, library_versions=versions)
 
 
 def try_context(launcher: Launcher, mask: str | None) -> StartFailure | None:

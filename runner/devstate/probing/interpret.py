@@ -46,6 +46,7 @@ from devstate.model import schema, storage
 from devstate.model.costs import Cost, Unit, least
 from devstate.model.ending import CLEAN, Ending, Stop
 from devstate.model.ids import NO_DEVICES
+from devstate.model.libraries import with_linked
 from devstate.model.results import (
     AS_DOCUMENTED,
     COMPLETED,
@@ -79,7 +80,8 @@ def _blank(job: Job, state: State) -> Result:
     case = job.case
     result = Result(job.id, state, {}, case.scope, job.used_gpus, bool(case.undefined))
     modes = tuple(sorted(mode.value for mode in case.depends_on))
-    return replace(result, grows=case.grows, own=case.own, depends_on=modes)
+    loads = with_linked(case.needs.loads)
+    return replace(result, grows=case.grows, own=case.own, depends_on=modes, loads=loads)
 
 
 def not_run(job: Job, reason: str, obstacle: Obstacle | None = None) -> Result:
@@ -215,9 +217,11 @@ def _untrustworthy(job: Job, ended: Ended, node: Node) -> Result | None:
         return broken(job, "wrote junk into its stream of events")
     if not ended.named("start"):
         return replace(broken(job, f"{ended.ending} before the case began"), crash=ended.ending)
-    for name, path in ended.libraries.items():
-        discovered = node.libraries.get(name, path)
-        if path != discovered and not (name == "libcuda" and job.case.needs.libcuda):
+    needs = job.case.needs
+    names = ("cudart", *needs.loads) if needs.libcuda else ("cuda", "cudart", *needs.loads)
+    for name in names:
+        path, discovered = ended.libraries.get(f"lib{name}"), node.libraries.get(f"lib{name}")
+        if path and discovered and path != discovered:
             return broken(job, f"loaded {path}, not {discovered}")
     return None
 
