@@ -10,10 +10,9 @@ from devstate.diff import fleet, samples, series
 from devstate.diff.recorded import compare as compare_stacks
 from devstate.judging.conclusion import conclude
 from devstate.judging.judge import judge
-from devstate.model import area_file, catalogue, expectations, storage
+from devstate.model import catalogue, expectations, storage
 from devstate.model.errors import BadInput
 from devstate.model.expectations import files_of
-from devstate.model.ids import area_of
 from devstate.model.results import SIGNATURE
 from devstate.output.findings import remark_lines
 from factories import criteria, gpu, node, run, write_run
@@ -83,12 +82,44 @@ def test_a_deferred_area_gives_the_same_values_of_a_reading(installation):
     deferred = expectations.load(installation.expected, ["sweep", "calls", "errors"])
     for area in ("sweep", "calls", "errors", "init"):
         for name in ("result", "(outcome)", "breaks the capture", "cudaErrorInvalidValue"):
-            read = {id_: {*values} for id_, values in deferred.ever_read(area, name).items()}
-            assert read == whole.ever_read(area, name) != {}
-    for case_id, records in [*whole.cases.items(), ("sweep.Unknown", {})]:
-        if area := deferred.deferred.get(area_of(case_id)):
-            for name in {"result", *(name for each in records.values() for name in each.readings)}:
-                assert {*area.values_of(case_id, name)} == area_file.values_in(records, name)
+            for only in ((), ("true", "completed", "cudaErrorInvalidValue", "cudaSuccess")):
+                read = deferred.ever_read(area, name, only).items()
+                assert {id_: {*values} for id_, values in read} == whole.ever_read(area, name, only)
+    refused = deferred.ever_read("sweep", "result", ["cudaErrorInvalidValue"])
+    assert 100 < len(refused) < len(deferred.ever_read("sweep", "result"))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: json.dumps(json.loads(text)),
+        lambda text: json.dumps(json.loads(text), indent=2) + "\n",
+        lambda text: json.dumps(json.loads(text), indent=2, sort_keys=True) + "\n",
+        lambda text: text.replace('    "sweep.WithContext', '\t"sweep.WithContext'),
+        lambda text: text.replace("/cuFunction", "\\/cuFunction"),
+    ],
+)
+def test_an_area_reads_the_same_however_it_is_laid_out(tmp_path, saved):
+    made = recorded(swept(2))
+    file = written(tmp_path, made) / "sweep.json"
+    file.write_text(saved(file.read_text()))
+    assert expectations.load(tmp_path, ["sweep"]) == made
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("cuFunction001", "cuFunction000", "stands twice"),
+        ('{"readings": {', '{"readings": {"x": "1", "x": "2", ', "stands twice"),
+        ("}},\n", "}}\n", "not JSON"),
+        ("}},\n", "},\n", "not JSON"),
+    ],
+)
+def test_damage_inside_an_area_is_refused(tmp_path, old, new, cause):
+    file = written(tmp_path, recorded(swept(2))) / "sweep.json"
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(BadInput, match=rf"sweep\.json.*{cause}"):
+        expectations.load(tmp_path, ["sweep"]).cases.get("sweep.WithContext/cuFunction000")
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ import functools
 import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,8 @@ OTHERS = "others"
 # A swept row with more readings, such as an inventory, gets a line for each.
 MOST_ON_A_LINE = 24
 _FIELDS = frozenset({"stacks", "not on", "also on", "readings", "known"})
+# What `text_of` puts before the id of the first case, before that of each other, and at the end.
+_FIRST, _NEXT, _END = '\n  "cases": {\n    "', ',\n    "', "\n  }\n}\n"
 _json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -72,8 +74,27 @@ class _Content:
     stacks: tuple[str, ...] = ()
 
 
+def _split(text: str) -> _Content:
+    """With each entry as JSON text. Parsing them all would take longer than a look-up does."""
+    head, *later = text.split(_NEXT)
+    head, _, first = head.partition(_FIRST)
+    pieces = [first, *later]
+    pieces[-1] = pieces[-1].removesuffix(_END)
+    entries = {id_: entry for id_, _, entry in (piece.partition('": ') for piece in pieces)}
+    # Otherwise a case stands twice, is hidden in another's text, or has an escape in its id.
+    is_each_apart = len(pieces) == len(entries) == text.count('"readings"')
+    if first and text.endswith(_END) and is_each_apart and "\\" not in "".join(entries):
+        return replace(_parsed(head + '"cases": {}}'), cases=entries)
+    whole = _parsed(text)
+    return replace(whole, cases={id_: _json(entry) for id_, entry in whole.cases.items()})
+
+
+def _parsed(text: str) -> _Content:
+    return schema.decode(_Content, storage.parse_document(text, FORMAT))
+
+
 class Area(Mapping[str, Records]):
-    """By case id. The file is read, and each entry decoded and checked, at its first use."""
+    """By case id. The file is read, and each entry parsed and checked, at its first use."""
 
     def __init__(self, file: Path, stacks: Collection[str]) -> None:
         """`stacks` are the names that the folder defines."""
@@ -83,7 +104,7 @@ class Area(Mapping[str, Records]):
     @functools.cached_property
     def _content(self) -> _Content:
         with storage.parsing(self._file):
-            content = schema.decode(_Content, storage.read_document(self._file, FORMAT))
+            content = _split(storage.read_text(self._file))
             _defined(content.stacks, self._stacks)
         return content
 
@@ -91,7 +112,7 @@ class Area(Mapping[str, Records]):
         if case_id not in self._decoded:
             if area_of(case_id) != self._name:
                 raise KeyError(case_id)
-            self._decoded[case_id] = self._decode(case_id, self._content.cases[case_id])
+            self._decoded[case_id] = self._decode(case_id, self._entry(case_id))
         return self._decoded[case_id]
 
     def __iter__(self) -> Iterator[str]:
@@ -103,6 +124,12 @@ class Area(Mapping[str, Records]):
     def __len__(self) -> int:
         return len(self._content.cases)
 
+    def _entry(self, case_id: str) -> Any:
+        try:
+            return storage.JSON.decode(self._content.cases[case_id])
+        except (ValueError, RecursionError) as error:
+            raise storage.refusal(f"{self._file}: {case_id}", error) from None
+
     def _decode(self, case_id: str, entry: Any) -> Records:
         usual = self._content.stacks
         # A version 1 file that lacks an outcome is damaged.
@@ -112,12 +139,21 @@ class Area(Mapping[str, Records]):
         except ValueError as error:
             raise storage.refusal(f"{self._file}: {case_id}", error) from None
 
-    def ever_read(self, name: str) -> dict[str, Collection[str]]:
-        return {case_id: self.values_of(case_id, name) for case_id in self._content.cases}
+    def values_by_case(self, name: str, only: Collection[str]) -> dict[str, Collection[str]]:
+        """Of one reading. An entry is passed over if its text lacks that, or all of `only`."""
+        texts = self._content.cases
+        # The usual outcome goes without saying.
+        if name != OUTCOME:
+            for words in filter(None, (only, [name])):
+                quoted = [*map(_json, words)]
+                texts = {
+                    id_: text for word in quoted for id_, text in texts.items() if word in text
+                }
+        return {case_id: self._values_of(case_id, name) for case_id in texts}
 
-    def values_of(self, case_id: str, name: str) -> Collection[str]:
+    def _values_of(self, case_id: str, name: str) -> Collection[str]:
         """Where every stack completed the case, its entry lists the values as it stands."""
-        entry = self._content.cases.get(case_id)
+        entry = self._entry(case_id)
         stated = entry.get("readings") if type(entry) is dict else None
         if type(stated) is dict and name != OUTCOME and OUTCOME not in stated:
             values = stated.get(name, {})

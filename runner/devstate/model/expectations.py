@@ -36,12 +36,23 @@ class Expectations:
     )
     _names: dict[str, str] = field(default_factory=dict, init=False, compare=False, repr=False)
 
-    def ever_read(self, area: str, name: str) -> Mapping[str, Collection[str]]:
-        """For each case of the area, a reading's values on the stacks that ran it, in no order."""
+    def ever_read(
+        self, area: str, name: str, only: Collection[str] = ()
+    ) -> Mapping[str, Collection[str]]:
+        """By each case of the area that took a reading, its values on any stack, in no order.
+
+        With `only`, just the cases that read one of those values.
+        """
         if area in self.deferred:
-            return self.deferred[area].ever_read(name)
-        ids = (case_id for case_id in self.cases if area_of(case_id) == area)
-        return {case_id: area_file.values_in(self.cases[case_id], name) for case_id in ids}
+            read = self.deferred[area].values_by_case(name, only)
+        else:
+            ids = (case_id for case_id in self.cases if area_of(case_id) == area)
+            read = {case_id: area_file.values_in(self.cases[case_id], name) for case_id in ids}
+        return {
+            id_: values
+            for id_, values in read.items()
+            if any(value in values for value in only or values)
+        }
 
     def nearest(
         self, case_id: str, stack: Stack, scope: Scope, among: Collection[str] | None = None

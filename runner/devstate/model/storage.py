@@ -118,12 +118,16 @@ def wrap(kind: str, content: dict[str, Any]) -> dict[str, Any]:
 def read_document(path: Path, kind: str) -> dict[str, Any]:
     text = read_text(path)
     with parsing(path):
-        # The first value alone tells a file of another kind from a damaged one.
-        document, end = first_value(text)
-        content = unwrap(document, kind)
-        if text[end:].strip():
-            raise json.JSONDecodeError("Extra data", text, end)
-        return content
+        return parse_document(text, kind)
+
+
+def parse_document(text: str, kind: str) -> dict[str, Any]:
+    # The first value alone tells a file of another kind from a damaged one.
+    document, end = first_value(text)
+    content = unwrap(document, kind)
+    if text[end:].strip():
+        raise json.JSONDecodeError("Extra data", text, end)
+    return content
 
 
 def json_line(value: object) -> bytes:

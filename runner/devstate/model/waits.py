@@ -73,9 +73,8 @@ def functions(recorded: Expectations) -> list[str]:
 
 def having(recorded: Expectations, trait: Trait) -> list[str]:
     """The functions that have it on at least one stack, in alphabetical order."""
-    rows = recorded.ever_read(SWEEP, trait.reading).items()
-    found = (row for row, values in rows if row.startswith(f"{trait.table}/") and "true" in values)
-    return sorted(set(map(function_of, found)))
+    rows = recorded.ever_read(SWEEP, trait.reading, only=["true"])
+    return sorted({function_of(row) for row in rows if row.startswith(f"{trait.table}/")})
 
 
 def of(recorded: Expectations, function: str, stack: Stack | None = None) -> Waits | None:
