@@ -17,7 +17,7 @@ QUESTIONS = {question: guide for guide, question in (line.split("\t") for line i
 
 def shipped_knowledge(installation):
     return Knowledge(
-        catalogue.load(installation.probes),
+        catalogue.load_tables(installation.probes),
         expectations.load(installation.expected),
         functions.load(installation.probes),
         catalogue.load_symptoms(installation.symptoms),

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from devstate.explain import cards, errors, guides, search
+from devstate.explain import cards, errors, guides, search, vocabulary
 from devstate.explain.knowledge import Knowledge
-from devstate.model.catalogue import Case, Symptom
+from devstate.model.catalogue import Case, Symptom, cases_of, tables_of
 from devstate.model.functions import Api, Function
 from factories import kept, node, observed, run
 from made_up_sweep import recorded
@@ -43,7 +43,9 @@ def made_up():
         "sweep.ZeroArguments/cuMemFree": {"undefined": ("nothing defines it",)},
     }
     cases = [Case(id_, "A claim.", **stated.get(id_, {})) for id_ in {**stacks.cases, **stated}]
-    return Knowledge(cases, stacks, {ALLOCATE.name: ALLOCATE}, {"Stale": Symptom("Make it anew.")})
+    return Knowledge(
+        tables_of(cases), stacks, {ALLOCATE.name: ALLOCATE}, {"Stale": Symptom("Make it anew.")}
+    )
 
 
 def situations(knowledge, number):
@@ -99,12 +101,14 @@ def test_a_function_that_never_ran_has_no_answers():
 
 
 def test_every_symptom_has_a_fix_and_a_case(knowledge):
-    assert {text for case in knowledge.cases for text in case.symptoms} == {*knowledge.symptoms}
+    cases = cases_of(knowledge.tables)
+    assert {text for case in cases for text in case.symptoms} == {*knowledge.symptoms}
     assert all(each.fix and each.other_words for each in knowledge.symptoms.values())
 
 
 def test_a_symptom_leads_to_its_own_fix_and_to_a_written_case_if_it_has_one(knowledge, index):
-    written = {case.symptoms[0] for case in knowledge.cases if case.symptoms and not case.function}
+    cases = cases_of(knowledge.tables)
+    written = {case.symptoms[0] for case in cases if case.symptoms and not case.function}
     for symptom in knowledge.symptoms:
         first = index.search(symptom)[0]
         if not first.is_guide:
@@ -169,3 +173,11 @@ def test_a_question_with_no_answer_is_bad_input(devstate, question, cause):
 
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr and "\x1b" not in done.stderr
+
+
+def test_an_index_for_one_question_counts_its_words_as_the_whole_one_does(knowledge):
+    question = "Why does my stuck DataLoader keep freeing pinned VRAM in cudaIpcOpenMemHandle?"
+    whole, own = search.index(knowledge).counts, search.index(knowledge, question).counts
+
+    assert len(own) > 8
+    assert own == {word: whole[word] for word in vocabulary.words(question) if word in whole}

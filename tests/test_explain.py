@@ -3,7 +3,7 @@
 import pytest
 
 import factories
-from devstate.explain.command import history
+from devstate.explain.by_id import history
 from devstate.model import expectations
 from devstate.model.catalogue import Case, Needs
 from devstate.model.errors import BadInput

@@ -39,7 +39,7 @@ def test_any_claim_is_contradicted_once_one_stack_reads_otherwise(knowledge):
 
 
 def test_a_claim_rests_on_a_recording_or_on_a_case_that_is_known_to_be_untried(knowledge):
-    ids = {case.id for case in knowledge.cases}
+    ids = {case_id for table in knowledge.tables.values() for case_id in table}
     for name, claim in CLAIMS:
         assert claim.case in ids, name
         if not any(claim.readings(knowledge.recorded)):

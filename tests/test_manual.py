@@ -22,12 +22,12 @@ def text_of(page):
 def test_the_readme_has_todays_counts():
     listed = Installation(source_listing.folder())
     recorded = expectations.load(listed.expected)
-    known = Knowledge(catalogue.load(listed.probes), recorded)
+    known = Knowledge(catalogue.load_tables(listed.probes), recorded)
     ran = sum(known.statement(table).ran for table in known.tables)
     swept = functions.coverage(functions.load(listed.probes).values(), recorded)
     valid = sum(each.covered is Covered.VALID for each in swept)
     counts = [
-        f"{len(known.tables)} cases, or {len(known.cases):,} counting",
+        f"{len(known.tables)} cases, or {sum(map(len, known.tables.values())):,} counting",
         f"{valid} of their {len(swept)} functions",
         f"{ran} cases are recorded",
         f"{len(known.tables) - ran} cases have never run",

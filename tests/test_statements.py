@@ -33,7 +33,9 @@ def made_up(comment, by_stack, unrun=(), evidence=None, **declared):
     claim, rests_on = grounds.split(comment)
     ids = [id_ for id_ in (*records, *unrun) if "[" not in id_]
     cases = [Case(id_, claim, grounds=rests_on, **declared) for id_ in ids]
-    return Knowledge(cases, Expectations(stacks, records), evidence=evidence or {})
+    return Knowledge(
+        catalogue.tables_of(cases), Expectations(stacks, records), evidence=evidence or {}
+    )
 
 
 def statement(wanted, *arguments, **options):
@@ -149,7 +151,7 @@ QUESTION = re.compile(r".*\?|(Whether|What|Which|How) |.*, whether the ")
 def shipped():
     installation = Installation(source_listing.folder())
     return Knowledge(
-        catalogue.load(installation.probes),
+        catalogue.load_tables(installation.probes),
         expectations.load(installation.expected),
         functions.load(installation.probes),
         evidence=catalogue.load_evidence(installation.evidence),
@@ -157,21 +159,24 @@ def shipped():
 
 
 def test_no_shipped_answer_is_a_question(shipped):
-    ids = [*shipped.tables, *(row.id for rows in shipped.tables.values() for row in rows[::20])]
+    ids = [
+        *shipped.tables,
+        *(id_ for table in shipped.tables.values() for id_ in sorted(table)[::20]),
+    ]
 
     assert [id_ for id_ in ids if QUESTION.match(shipped.statement(id_).sentence)] == []
 
 
 def test_the_recordings_bear_out_every_written_claim(shipped):
     """If not, state what now happens in the case's comment, and name the readings that show it."""
-    written = (table for table, rows in shipped.tables.items() if not rows[0].function)
+    written = (id_ for id_, table in shipped.tables.items() if not table.is_swept)
 
     unclaimed = {table for table in written if not shipped.statement(table).is_claim}
     assert unclaimed == shipped.recorded.costs.keys()
 
 
 def test_the_grounds_of_a_case_that_never_ran_name_readings_that_it_takes(shipped):
-    unrun = (rows[0] for id_, rows in shipped.tables.items() if not shipped.statement(id_).ran)
+    unrun = (each.first for id_, each in shipped.tables.items() if not shipped.statement(id_).ran)
     named = [(case, ground.reading) for case in unrun for ground in case.grounds]
 
     assert named

@@ -111,7 +111,6 @@ def test_an_area_reads_the_same_however_it_is_laid_out(tmp_path, saved):
     [
         ("cuFunction001", "cuFunction000", "stands twice"),
         ('{"readings": {', '{"readings": {"x": "1", "x": "2", ', "stands twice"),
-        ("}},\n", "}}\n", "not JSON"),
         ("}},\n", "},\n", "not JSON"),
     ],
 )

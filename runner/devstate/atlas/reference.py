@@ -32,8 +32,8 @@ def knowledge_of(
     shown = [case for part in content.parts for case in part.cases.values()]
     # As `explain` knows them, so that both rank alike: without the rows of other toolkits.
     listed = {case.table for case in shown if case.claim}
-    cases = catalogue.in_order(case for case in shown if case.claim or case.table not in listed)
-    return Knowledge(cases, recorded, functions, symptoms, evidence)
+    tables = catalogue.tables_of(case for case in shown if case.claim or case.table not in listed)
+    return Knowledge(tables, recorded, functions, symptoms, evidence)
 
 
 def page_of(subject: Guide | errors.Error | Function) -> str:
@@ -92,7 +92,7 @@ def search_data(
             "advice": printable(topic.symptom and f"{topic.symptom}. {fix}"),
             "rows": [
                 (printable(row.id.partition("/")[2]), case_page(row.id))
-                for row in knowledge.tables[topic.title]
+                for row in knowledge.tables[topic.title].rows
                 if row.id != row.table and not row.function
             ],
         }

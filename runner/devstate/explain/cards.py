@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
-from devstate.explain import changes, effects
+from devstate.explain import effects
 from devstate.explain.knowledge import Answer, Knowledge, Line, Section
 from devstate.model import waits
 from devstate.model.catalogue import Case
-from devstate.model.counts import collected
+from devstate.model.counts import collected, counted
+from devstate.model.expectations import Expectations
 from devstate.model.functions import CONTROL, RESULT, SUCCESSES, Function
 from devstate.model.grounds import Ground
 from devstate.model.ids import SWEEP
@@ -62,14 +64,14 @@ _QUESTIONS = {
 
 
 def answer(function: Function, knowledge: Knowledge) -> Answer:
-    cases = knowledge.about.get(function.name, ())
+    cases = knowledge.about(function.name)
     rows = [case for case in cases if function.name in (case.function, case.id.partition("/")[2])]
     control = _by_stack(CONTROL, function, knowledge)
     sections = [
         Section("What it waits for", [*_waiting(function, knowledge)]),
         Section("What a valid call does", [*effects.lines(function, control.values())]),
         *(Section(t, [*_asked(asked, function, knowledge)]) for t, asked in _QUESTIONS.items()),
-        Section("What changed between versions", [*changes.lines(rows, knowledge.recorded)]),
+        Section("What changed between versions", _changed(rows, knowledge.recorded)),
         Section("Cases that call it", [*_written(cases, rows, knowledge)]),
     ]
     summary = [opening(function, knowledge), function.prototype]
@@ -107,11 +109,36 @@ def opening(function: Function, knowledge: Knowledge) -> str:
         name: {calls.situation(table): readings for table, readings in rows.items()}
         for name, rows in seen.items()
     }
-    swept = (case for case in knowledge.about.get(function.name, ()) if case.function)
+    swept = (case for case in knowledge.about(function.name) if case.function)
     case = next(swept, Case(f"{CONTROL}/{function.name}", ""))
     held = validity.in_words(case, rests_on, by_situation, stacks)
     invalid = function.invalid and f"The sweep has no valid call for it: {function.invalid}."
     return " ".join(filter(None, [f"{function.name} {sentence}.", held, invalid]))
+
+
+def _changed(rows: Sequence[Case], recorded: Expectations) -> list[Line]:
+    """What it waits for has a section of its own."""
+    kept = (row for row in rows if row.table not in (waits.WAITS_FOR, waits.HOLDS_UP))
+    cases = {row.id: row for row in kept if row.id in recorded.cases}
+    if not cases:
+        return []
+    if any(_may_differ(row, recorded) for row in cases.values()):
+        # It loads all of `diff`, which no other answer needs.
+        from devstate.explain import changes
+
+        if found := changes.lines(cases, recorded):
+            return found
+    count = len({name for id_ in cases for name in recorded.cases[id_]})
+    return [Line(f"Nothing, on the {counted(count, 'recorded stack')} that ran it.")]
+
+
+def _may_differ(row: Case, recorded: Expectations) -> bool:
+    """A reading that some stacks lack counts only in an inventory, or where the call crashes."""
+    taken = [record.readings for record in recorded.cases[row.id].values()]
+    pairs = {pair for readings in taken for pair in readings.items()}
+    if row.grows or (OUTCOME, COMPLETED) not in pairs:
+        return any(readings != taken[0] for readings in taken)
+    return len(pairs) > len(dict(pairs))
 
 
 def _written(cases: Iterable[Case], rows: Sequence[Case], knowledge: Knowledge) -> Iterator[Line]:
@@ -120,7 +147,7 @@ def _written(cases: Iterable[Case], rows: Sequence[Case], knowledge: Knowledge) 
     written = (case for case in cases if not case.function and not calls.situation(case.id))
     for case in sorted(written, key=lambda case: not case.symptoms):
         wanted = case.id if case in rows else case.table
-        yield Line(str(knowledge.statement(wanted)), case=case.id)
+        yield Line(partial(knowledge.statement, wanted), case=case.id)
 
 
 def _by_stack(table: str, function: Function, knowledge: Knowledge) -> dict[str, Readings]:

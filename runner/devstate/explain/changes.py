@@ -1,31 +1,24 @@
 """What changed about one function between the recorded versions, as lines of its card."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from devstate.diff import recorded, samples
 from devstate.explain.knowledge import Line
 from devstate.judging import cause
 from devstate.judging.cause import Step
 from devstate.judging.finding import Finding
-from devstate.model import waits
 from devstate.model.catalogue import Case
-from devstate.model.counts import collected, counted
+from devstate.model.counts import collected
 from devstate.model.expectations import Expectations
 from devstate.model.results import NOT_TAKEN, SIGNATURE, Scope
 from devstate.output import calls, findings
 from devstate.output.text import listed
 
 
-def lines(rows: Sequence[Case], everything: Expectations) -> Iterator[Line]:
-    """What it waits for has a section of its own."""
-    kept = (row for row in rows if row.table not in (waits.WAITS_FOR, waits.HOLDS_UP))
-    cases = {row.id: row for row in kept if row.id in everything.cases}
+def lines(cases: Mapping[str, Case], everything: Expectations) -> list[Line]:
+    """`cases` are the function's recorded rows, by id."""
     narrowed = Expectations(everything.stacks, {id_: everything.cases[id_] for id_ in cases})
-    found = [*_of_prototype(narrowed), *_of_behaviour(narrowed, cases)]
-    yield from found
-    if cases and not found:
-        count = len({name for each in narrowed.cases.values() for name in each})
-        yield Line(f"Nothing, on the {counted(count, 'recorded stack')} that ran it.")
+    return [*_of_prototype(narrowed), *_of_behaviour(narrowed, cases)]
 
 
 def _of_prototype(rows: Expectations) -> Iterator[Line]:

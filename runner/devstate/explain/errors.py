@@ -1,13 +1,13 @@
 """Each error's names and messages, and the situations in which real GPUs returned it."""
 
-import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from devstate.explain import guides
 from devstate.explain.knowledge import Answer, Knowledge, Line, Section
-from devstate.model.catalogue import Case
+from devstate.model.catalogue import Case, Table
 from devstate.model.counts import grouped
 from devstate.model.functions import CONTROL, RESULT
 from devstate.model.ids import SWEEP
@@ -53,32 +53,35 @@ def known(knowledge: Knowledge) -> list[Error]:
         Error(number, *(tuple(dict.fromkeys(each)) for each in zip(*listed[number], strict=True)))
         for number in sorted(listed)
     ]
-    written = (case for case in knowledge.cases if not case.function)
-    others = {name for case in written for name in _returned(case, knowledge)}
+    written = (table for table in knowledge.tables.values() if not table.is_swept)
+    others = {name for table in written for name in _returned(table, table, knowledge)}
     others -= {name for error in errors for name in error.names}
     return errors + [Error(None, (name,)) for name in sorted(others)]
 
 
 def sightings(knowledge: Knowledge, only: Error | None = None) -> Mapping[str, Sequence[Case]]:
     """By an error's name, the cases and rows in which a real stack returned it."""
-    results = knowledge.recorded.ever_read(SWEEP, RESULT)
+    results = knowledge.recorded.ever_read(SWEEP, RESULT, only.names if only else ())
     wanted = only.names.__contains__ if only else _NAMED.fullmatch
     found: dict[str, list[Case]] = {}
-    for case in itertools.chain(*knowledge.tables.values()):
-        if not case.function:
-            names = set(filter(wanted, _returned(case, knowledge)))
-        elif names := set(filter(wanted, results.get(case.id, ()))):
-            names -= _returned_anyway(case, results)
-        for name in names:
-            found.setdefault(name, []).append(case)
+    for table in knowledge.tables.values():
+        is_swept = table.is_swept
+        for case_id in sorted(results.keys() & table if is_swept else table):
+            if is_swept:
+                names = {*results[case_id]} - _returned_anyway(table[case_id], results)
+            else:
+                names = _returned(table, [case_id], knowledge)
+            for name in filter(wanted, names):
+                found.setdefault(name, []).append(table[case_id])
     return found
 
 
-def _returned(case: Case, knowledge: Knowledge) -> set[str]:
-    readings = list(knowledge.readings(case.id))
+def _returned(table: Table, ids: Iterable[str], knowledge: Knowledge) -> set[str]:
+    """The errors that those of its rows read, or were seen to assert."""
+    readings = [each for case_id in ids for each in knowledge.readings(case_id)]
     values = {value for each in readings for value in each.values()}
     held = any(each.get(OUTCOME) == AS_DOCUMENTED for each in readings)
-    return {*_NAMED.findall(" ".join(values)), *_ASSERTED.findall(case.code if held else "")}
+    return {*_NAMED.findall(" ".join(values)), *_ASSERTED.findall(table.code if held else "")}
 
 
 def _returned_anyway(row: Case, results: Mapping[str, Collection[str]]) -> set[str]:
@@ -127,4 +130,4 @@ def _lines(cases: Iterable[Case], knowledge: Knowledge) -> Iterator[Line]:
         if functions := list(dict.fromkeys(filter(None, (row.function for row in rows)))):
             yield Line(f"Returned by {some_of(functions, FUNCTIONS_NAMED)}.", case=rows[0].id)
         else:
-            yield Line(str(knowledge.statement(rows[0].id)), case=rows[0].id)
+            yield Line(partial(knowledge.statement, rows[0].id), case=rows[0].id)

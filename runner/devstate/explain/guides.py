@@ -10,7 +10,6 @@ from pathlib import Path
 from devstate.explain.knowledge import Answer, Knowledge, Line, Section
 from devstate.model.counts import counted
 from devstate.model.expectations import Expectations
-from devstate.model.ids import table_of
 from devstate.model.results import AS_DOCUMENTED, COMPLETED, OUTCOME
 from devstate.model.stack import Stack, Version, version_of
 from devstate.output.answers import Statement
@@ -101,11 +100,7 @@ def uncovered() -> list[Uncovered]:
 
 def proofs(guide: Guide, knowledge: Knowledge) -> dict[str, Statement]:
     """What each of its cases shows, but for any that the catalogue lacks."""
-
-    def is_listed(case_id: str) -> bool:
-        return any(row.id == case_id for row in knowledge.tables.get(table_of(case_id), ()))
-
-    return {case: knowledge.statement(case) for case in guide.cases if is_listed(case)}
+    return {case: knowledge.statement(case) for case in guide.cases if knowledge.case(case)}
 
 
 def answer(guide: Guide, knowledge: Knowledge) -> Answer:

@@ -1,25 +1,27 @@
 """What answers are made from, and what they consist of."""
 
-import functools
-import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from devstate.model.catalogue import Case, Symptom
-from devstate.model.counts import grouped
+from devstate.model.catalogue import Case, Symptom, Tables
 from devstate.model.expectations import Expectations
 from devstate.model.functions import CALL, Function
-from devstate.model.ids import JobId
+from devstate.model.ids import JobId, function_of_row, table_of
 from devstate.output import answers
 
 
 @dataclass(frozen=True)
 class Line:
-    text: str
+    # Its text, or what makes that. A terminal shows only the first few of many lines.
+    said: str | Callable[[], answers.Statement]
     label: str = ""
     # The case that shows it.
     case: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.said if isinstance(self.said, str) else str(self.said())
 
 
 @dataclass(frozen=True)
@@ -38,39 +40,38 @@ class Answer:
 
 @dataclass(frozen=True)
 class Knowledge:
-    cases: Sequence[Case]
+    tables: Tables
     # Only from real stacks.
     recorded: Expectations
     functions: Mapping[str, Function] = field(default_factory=dict)
     symptoms: Mapping[str, Symptom] = field(default_factory=dict)
     evidence: answers.Evidence = field(default_factory=dict)
 
-    @functools.cached_property
-    def tables(self) -> Mapping[str, Sequence[Case]]:
-        """The rows of each table. A case that is no table is its own one row."""
-        found = grouped(self.cases, lambda case: case.table)
-        # A build that lacks a table's library knows its rows, but not their order.
-        return {table: sorted(rows, key=lambda row: row.id) for table, rows in found.items()}
+    def case(self, case_id: str) -> Case | None:
+        table = self.tables.get(table_of(case_id))
+        return table.get(case_id) if table else None
 
-    @functools.cached_property
-    def about(self) -> Mapping[str, Sequence[Case]]:
-        """By function: the rows that are named after it, then the cases that call it."""
-        found: dict[str, list[Case]] = {}
-        for case in itertools.chain(*self.tables.values()):
-            if row := case.id.partition("/")[2]:
-                found.setdefault(row.partition("__")[0], []).append(case)
-        for case, *_ in self.tables.values():
-            for name in () if case.function else {*re.findall(CALL, case.code)}:
-                found.setdefault(name, []).append(case)
-        return found
+    def about(self, function: str) -> list[Case]:
+        """The rows that are named after it, then the cases that call it."""
+        named, calling, as_row = [], [], f"/{function}"
+        for table in self.tables.values():
+            for case_id in sorted(case_id for case_id in table if as_row in case_id):
+                if function_of_row(case_id.partition("/")[2]) == function:
+                    named.append(table[case_id])
+            may_call = function in table.code and not table.is_swept
+            if may_call and function in re.findall(CALL, table.code):
+                calling.append(table.first)
+        return named + calling
 
     def statement(self, wanted: str) -> answers.Statement:
         """The answer of a case, a table, a row or a repeat."""
         id_ = JobId.parse(wanted)
         table = self.tables[id_.table]
-        # A table that is not built is listed without its rows.
-        row = [replace(table[0], id=id_.case)] if id_.row else table
-        rows = [case for case in table if case.id == id_.case] or row
+        if id_.case in table:
+            rows: Sequence[Case] = [table[id_.case]]
+        else:
+            # A table that is not built is listed without its rows.
+            rows = [replace(table.first, id=id_.case)] if id_.row else table.rows
         return answers.of(rows, self.recorded, self.evidence, id_.repeat)
 
     def symptom(self, text: str) -> Symptom:

@@ -23,8 +23,16 @@ from devstate.explain import errors, guides
 from devstate.explain.errors import Error
 from devstate.explain.guides import Cue, Guide, Uncovered
 from devstate.explain.knowledge import Knowledge
-from devstate.explain.vocabulary import bare, distinct_words, names, phrase, rewritten, words
-from devstate.model.catalogue import Case
+from devstate.explain.vocabulary import (
+    bare,
+    distinct_words,
+    finder,
+    names,
+    phrase,
+    rewritten,
+    words,
+)
+from devstate.model.catalogue import Case, Table
 from devstate.model.functions import CALL, Function
 
 # How much a word counts, by where it stands.
@@ -150,22 +158,20 @@ class Index:
 def index(knowledge: Knowledge, question: str | None = None) -> Index:
     """One that has to answer only this question is made sooner."""
     known_errors = errors.known(knowledge)
-    known_cases = {case.id for case in knowledge.cases}
     pages = [*map(_of_error, known_errors), *map(_of_function, knowledge.functions.values())]
     # Such a page lists its own cases, and they take the longest to index.
     is_page = any(question in page.names for page in pages)
     topics = [
         *map(_of_uncovered, (UNKNOWN, *guides.uncovered())),
-        *(_of_guide(guide) for guide in guides.load() if known_cases.intersection(guide.cases)),
+        *(_of_guide(guide) for guide in guides.load() if any(map(knowledge.case, guide.cases))),
         *pages,
-        *(() if is_page else (_of_table(rows, knowledge) for rows in knowledge.tables.values())),
+        *(() if is_page else (_of_table(each, knowledge) for each in knowledge.tables.values())),
     ]
-    asked = None if question is None else distinct_words(rewritten(question))
+    words_in = distinct_words if question is None else finder(distinct_words(rewritten(question)))
     counts: dict[str, dict[int, int]] = {}
     for place, topic in enumerate(topics):
         for weight, texts in topic.texts.items():
-            held = distinct_words(" ".join(texts))
-            for word in held if asked is None else held & asked:
+            for word in words_in(" ".join(texts)):
                 places = counts.setdefault(word, {})
                 places[place] = places.get(place, 0) + weight
     quotes = _quotes(known_errors)
@@ -250,10 +256,10 @@ def _of_function(function: Function) -> Topic:
     return Topic(function, function.name, function.prototype, {SYMPTOM: [function.name]}, symbols)
 
 
-def _of_table(rows: Sequence[Case], knowledge: Knowledge) -> Topic:
-    case = rows[0]
+def _of_table(table: Table, knowledge: Knowledge) -> Topic:
+    case = table.first
     details = {*re.findall(CALL, case.code), *case.sources}
-    for row in () if case.function or case.grows else rows:
+    for row in () if case.function or case.grows else table.values():
         details.update(row.needs.env, row.id.split("/")[1:])
         details.update(["mask"] if row.needs.mask is not None else [])
         for readings in knowledge.readings(row.id):

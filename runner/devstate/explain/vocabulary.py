@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable, Set
 
 # A name, and then each of the words that it is made of.
 NAME = r"[A-Za-z0-9_]+"
@@ -115,6 +116,21 @@ def words(text: str) -> list[str]:
 
 def distinct_words(text: str) -> set[str]:
     return set().union(*map(_words_of_name, names(text)))
+
+
+def finder(wanted: Set[str]) -> Callable[[str], set[str]]:
+    """It gives those of a text's words that are wanted, without stemming all the others."""
+    # A name holds the stem of each of its words, or that of a synonym.
+    stems = [*wanted, *(stem for stem, word in SYNONYMS.items() if word in wanted)]
+    holds_stem = re.compile("|".join(stems)).search
+
+    def find(text: str) -> set[str]:
+        if not holds_stem(text.lower()):
+            return set()
+        likely = (name for name in set(names(text)) if holds_stem(name.lower()))
+        return {word for name in likely for word in _words_of_name(name) if word in wanted}
+
+    return find
 
 
 @functools.cache

@@ -22,6 +22,7 @@ the readings were accepted, in either form of a value.
 
 import functools
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -40,8 +41,8 @@ OTHERS = "others"
 # A swept row with more readings, such as an inventory, gets a line for each.
 MOST_ON_A_LINE = 24
 _FIELDS = frozenset({"stacks", "not on", "also on", "readings", "known"})
-# What `text_of` puts before the id of the first case, before that of each other, and at the end.
-_FIRST, _NEXT, _END = '\n  "cases": {\n    "', ',\n    "', "\n  }\n}\n"
+# How `text_of` opens the cases, begins each one, and ends the file.
+_OPENING, _ID, _END = '"cases": {', re.compile(r'\n    "([^"\\]*)": '), "\n  }\n}\n"
 _json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -76,15 +77,14 @@ class _Content:
 
 def _split(text: str) -> _Content:
     """With each entry as JSON text. Parsing them all would take longer than a look-up does."""
-    head, *later = text.split(_NEXT)
-    head, _, first = head.partition(_FIRST)
-    pieces = [first, *later]
-    pieces[-1] = pieces[-1].removesuffix(_END)
-    entries = {id_: entry for id_, _, entry in (piece.partition('": ') for piece in pieces)}
-    # Otherwise a case stands twice, is hidden in another's text, or has an escape in its id.
-    is_each_apart = len(pieces) == len(entries) == text.count('"readings"')
-    if first and text.endswith(_END) and is_each_apart and "\\" not in "".join(entries):
-        return replace(_parsed(head + '"cases": {}}'), cases=entries)
+    head, *parts = _ID.split(text)
+    ids, entries = parts[::2], parts[1::2]
+    if ids and head.endswith(_OPENING) and text.endswith(_END):
+        entries[-1] = entries[-1].removesuffix(_END)
+        cases = dict(zip(ids, entries, strict=True))
+        # Otherwise a case stands twice, or hides in the text of another.
+        if len(cases) == len(ids) == text.count('"readings"'):
+            return replace(_parsed(head + _END), cases=cases)
     whole = _parsed(text)
     return replace(whole, cases={id_: _json(entry) for id_, entry in whole.cases.items()})
 
@@ -126,7 +126,7 @@ class Area(Mapping[str, Records]):
 
     def _entry(self, case_id: str) -> Any:
         try:
-            return storage.JSON.decode(self._content.cases[case_id])
+            return storage.JSON.decode(self._content.cases[case_id].removesuffix(","))
         except (ValueError, RecursionError) as error:
             raise storage.refusal(f"{self._file}: {case_id}", error) from None
 

@@ -3,7 +3,7 @@
 import functools
 import operator
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -189,6 +189,50 @@ class Case:
         return tuple(dict.fromkeys([self.area, *self.kinds, *used, *self.needs.labels()]))
 
 
+class Table(Mapping[str, Case]):
+    """Its rows by id, in the order of their listing. A case that is no table is its own one row.
+
+    A look-up needs few of the thousands of rows, so each is made at its first use.
+    """
+
+    def __init__(self, id_: str, file: str, line: int, code: str) -> None:
+        self.id, self.area, self.file, self.line, self.code = id_, area_of(id_), file, line, code
+        self._rows: dict[str, Case | Callable[[str], Case]] = {}
+
+    def __getitem__(self, case_id: str) -> Case:
+        row = self._rows[case_id]
+        if not isinstance(row, Case):
+            row = self._rows[case_id] = row(case_id)
+        return row
+
+    def __contains__(self, case_id: object) -> bool:
+        return case_id in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @functools.cached_property
+    def rows(self) -> Sequence[Case]:
+        """Sorted, since a build that lacks a table's library knows its rows but not their order."""
+        return [self[case_id] for case_id in sorted(self)]
+
+    @property
+    def first(self) -> Case:
+        """Of `rows`, without making the others."""
+        return self[min(self)]
+
+    @property
+    def is_swept(self) -> bool:
+        return self.area == SWEEP and any(map(function_of, self))
+
+
+# By id, in the order of the sources.
+Tables = Mapping[str, Table]
+
+
 @dataclass(frozen=True)
 class Gap:
     """A claim that has no case."""
@@ -207,7 +251,7 @@ class Symptom:
 
 
 @dataclass(frozen=True)
-class _Table:
+class _ListedTable:
     """A case that is no table has one row, with no name."""
 
     id: str
@@ -215,10 +259,16 @@ class _Table:
     file: str
     line: int
     code: str
-    # Each distinct set of needs.
-    needs: tuple[tuple[tuple[str, ...], ...], ...]
+    # Each distinct set of needs. One is checked when a row with it is made.
+    needs: list  # type: ignore[type-arg]
     # By name, the place of the row's needs.
     rows: dict  # type: ignore[type-arg]
+
+    def __post_init__(self) -> None:
+        places = range(len(self.needs))
+        for name, place in self.rows.items():
+            if type(place) is not int or place not in places:
+                raise schema.Malformed(f"{self.id}: the row {name!r:.60} has no needs")
 
 
 @dataclass(frozen=True)
@@ -227,7 +277,7 @@ class _Listing:
     api: str
     toolkit: str
     root: str
-    tables: tuple[_Table, ...]
+    tables: tuple[_ListedTable, ...]
     variant: str = ""
 
 
@@ -298,23 +348,46 @@ def _declared(needs: tuple[tuple[str, ...], ...]) -> Mapping[str, Any]:
     }
 
 
-def _cases_in(file: Path, own: bool, toolkit: str) -> Iterator[Case]:
+class _RowMaker:
+    """Makes the rows that one program has of a table."""
+
+    def __init__(self, listed: _ListedTable, file: Path, origin: Mapping[str, Any]) -> None:
+        self._listed, self._file, self._origin = listed, file, origin
+        # By the place of their needs, what the rows are copied from.
+        self._patterns: dict[int, Case] = {}
+
+    def __call__(self, case_id: str) -> Case:
+        name = case_id[len(self._listed.id) + 1 :]
+        place = self._listed.rows[name]
+        if place not in self._patterns:
+            self._patterns[place] = self._pattern(self._listed.needs[place])
+        return self._patterns[place]._row(name) if name else self._patterns[place]
+
+    def _pattern(self, needs: Any) -> Case:
+        listed = self._listed
+        with storage.parsing(self._file):
+            declared = _declared(schema.decode(tuple[tuple[str, ...], ...], needs))
+        claim, rests_on = grounds.split(listed.claim)
+        source: dict[str, Any] = {"file": listed.file, "line": listed.line, "code": listed.code}
+        return Case(listed.id, claim, grounds=rests_on, **source, **self._origin, **declared)
+
+
+def _tables_in(file: Path, own: bool, toolkit: str) -> tuple[Program, Iterable[Table]]:
     if not file.name.endswith(".cases.json"):
-        yield _script_case(file, toolkit)
-        return
+        case = _script_case(file, toolkit)
+        return case.program, tables_of([case]).values()
     document = storage.read_document(file, "devstate-cases")
     listing = schema.decode(_Listing, migration.catalogue_with_tables(document))
     program = _program(listing, file.parent.absolute())
     root = Path(os.path.normpath(file.parent.absolute() / listing.root))
-    for table in listing.tables:
-        source: dict[str, Any] = {"file": table.file, "line": table.line, "code": table.code}
-        claim, rests_on = grounds.split(table.claim)
-        source.update(program=program, root=root, own=own, grounds=rests_on)
-        kinds = [Case(table.id, claim, **source, **_declared(n)) for n in table.needs]
-        for name, place in table.rows.items():
-            if type(place) is not int or not 0 <= place < len(kinds):
-                raise schema.Malformed(f"{table.id}: the row {name!r:.60} has no needs")
-            yield kinds[place]._row(name) if name else kinds[place]
+    origin = {"program": program, "root": root, "own": own}
+    tables = []
+    for listed in (listed for listed in listing.tables if listed.rows):
+        table = Table(table_of(listed.id), listed.file, listed.line, listed.code)
+        ids = [f"{listed.id}/{name}" if name else listed.id for name in listed.rows]
+        table._rows = dict.fromkeys(ids, _RowMaker(listed, file, origin))
+        tables.append(table)
+    return program, tables
 
 
 def _script_case(file: Path, toolkit: str) -> Case:
@@ -324,19 +397,32 @@ def _script_case(file: Path, toolkit: str) -> Case:
     return replace(case, root=path.parent, file=path.name, line=1, code=found.code)
 
 
-def _add_variant(variant: Case, cases: dict[str, Case]) -> None:
+def _add_rows(part: Table, tables: dict[str, Table]) -> None:
+    """A table may have rows in several programs."""
+    if (table := tables.setdefault(part.id, part)) is not part:
+        if taken := table._rows.keys() & part._rows.keys():
+            raise schema.Malformed(f"the id {min(taken)} is already taken")
+        table._rows.update(part._rows)
+
+
+def _add_variant(variant: Case, tables: Tables) -> None:
+    table = tables.get(variant.table)
     # A table that is not built is listed without its rows.
-    rows = (case for case in cases.values() if case.table == variant.id)
-    if not (repeated := [cases[variant.id]] if variant.id in cases else list(rows)):
+    if table is None or not (variant.id in table or variant.id == table.id):
         raise schema.Malformed(f"{variant.id} is built only as a variant, so it repeats no case")
-    for case in repeated:
+    for case in [table[variant.id]] if variant.id in table else [*table.values()]:
         if any(other.program.variant == variant.program.variant for other in case.variants):
             raise schema.Malformed(f"{case.id} already has the variant {variant.program.variant}")
-        cases[case.id] = replace(case, variants=(*case.variants, replace(variant, id=case.id)))
+        variants = (*case.variants, replace(variant, id=case.id))
+        table._rows[case.id] = replace(case, variants=variants)
 
 
 def load(shipped: Path, own: Sequence[Path] = ()) -> list[Case]:
-    cases: dict[str, Case] = {}
+    return cases_of(load_tables(shipped, own))
+
+
+def load_tables(shipped: Path, own: Sequence[Path] = ()) -> Tables:
+    tables: dict[str, Table] = {}
     repeats: list[tuple[Path, Case]] = []
     for folder in (shipped, *own):
         files = sorted(folder.rglob("*.cases.json"))
@@ -346,24 +432,39 @@ def load(shipped: Path, own: Sequence[Path] = ()) -> list[Case]:
         if not files and not scripts:
             raise BadInput(f"{folder}: holds no built probes (no *.cases.json), and no *.probe")
         # A script is built with no toolkit, so it goes with that of the shipped cases.
-        toolkit = next((case.program.toolkit for case in cases.values()), "")
+        toolkit = next((table.first.program.toolkit for table in tables.values()), "")
         # A subfolder that is named too brings its own scripts.
         inner = [other for other in own if folder in other.parents]
         for file in (*files, *(s for s in scripts if not any(map(s.is_relative_to, inner)))):
             with storage.parsing(file):
-                for case in _cases_in(file, folder is not shipped, toolkit):
-                    if case.program.variant:
-                        repeats.append((file, case))
-                    elif cases.setdefault(case.id, case) is not case:
-                        raise schema.Malformed(f"the id {case.id} is already taken")
+                program, parts = _tables_in(file, folder is not shipped, toolkit)
+                for part in parts:
+                    if program.variant:
+                        repeats += ((file, case) for case in part.values())
+                    else:
+                        _add_rows(part, tables)
     for file, case in repeats:
         with storage.parsing(file):
-            _add_variant(case, cases)
-    return in_order(cases.values())
+            _add_variant(case, tables)
+    return _in_order(tables.values())
 
 
-def in_order(cases: Iterable[Case]) -> list[Case]:
-    return sorted(cases, key=operator.attrgetter("area", "file", "line"))
+def cases_of(tables: Tables) -> list[Case]:
+    return [case for table in tables.values() for case in table.values()]
+
+
+def tables_of(cases: Iterable[Case]) -> Tables:
+    tables: dict[str, Table] = {}
+    for case in cases:
+        if case.table not in tables:
+            tables[case.table] = Table(case.table, case.file, case.line, case.code)
+        tables[case.table]._rows[case.id] = case
+    return _in_order(tables.values())
+
+
+def _in_order(tables: Iterable[Table]) -> Tables:
+    ordered = sorted(tables, key=operator.attrgetter("area", "file", "line"))
+    return {table.id: table for table in ordered}
 
 
 def _rows(file: Path) -> list[list[str]]:

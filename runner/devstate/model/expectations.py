@@ -142,7 +142,7 @@ def load(folder: Path, deferred: Collection[str] = ()) -> Expectations:
         if file.stem not in unread:
             cases.update(area_file.Area(file, stacks))
     # A ChainMap writes only when it is written to, so the areas may well be read-only.
-    chained = ChainMap(*unread.values(), cases)  # type: ignore[arg-type]
+    chained = ChainMap(cases, *unread.values())  # type: ignore[arg-type]
     return Expectations(stacks, chained if unread else cases, listed.costs, unread)
 
 
