@@ -48,8 +48,14 @@ def without_number(need: str) -> str:
     return re.sub(r"^(CU_DEVICE_ATTRIBUTE_\w+)=\d+$", r"\1=0", need)
 
 
+def _rows_left_out(folder: Path) -> Iterator[tuple[str, str]]:
+    for listing in listings(folder):
+        if not listing["executable"]:
+            yield from ((table["id"], row) for table in listing["tables"] for row in table["rows"])
+
+
 def rows(folder: Path, earlier: row_file.Rows) -> row_file.Rows:
-    """A table that this build left out, for want of a library, keeps its earlier rows."""
+    """A table or a row that this build left out, for want of a library, stays as it was."""
     built: dict[str, dict[str, row_file.Needs]] = {}
     for listing in listings(folder):
         if listing["executable"] and not listing.get("variant"):
@@ -57,6 +63,9 @@ def rows(folder: Path, earlier: row_file.Rows) -> row_file.Rows:
                 built.setdefault(table["id"], {}).update(_beyond_source(table, listing["api"]))
     compiled = {name: own for name, own in built.items() if "unbuilt" not in dict(own.get("", ()))}
     names = {name for file in CASES.rglob("*.cpp") for name in write_catalogue.scan(file)}
+    for name, row in _rows_left_out(folder):
+        if name in compiled and row in earlier.get(name, {}):
+            compiled[name][row] = earlier[name][row]
     merged = {**earlier, **compiled}
     return {name: own for name, own in merged.items() if name in names and own != {"": ()}}
 

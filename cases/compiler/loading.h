@@ -54,6 +54,31 @@ inline Need CacheOn() { return Env("CUDA_CACHE_DISABLE", "0"); }
 inline Need NoUsersCache() { return Env("CUDA_CACHE_PATH", "/dev/null"); }
 inline Need UsualCacheSize() { return NoEnv("CUDA_CACHE_MAXSIZE"); }
 
+// Each row twice: as NAME with the cache off, and as NAME_cached.
+template <class Row>
+std::vector<Row> CacheOffAndOn(const std::vector<Row>& rows) {
+  std::vector<Row> both;
+  for (const bool is_on : {false, true}) {
+    for (Row row : rows) {
+      const Needs cache =
+          is_on ? Needs{CacheOn(), NoUsersCache(), UsualCacheSize()} : Needs{CacheOff()};
+      row.name += is_on ? "_cached" : "";
+      row.needs.insert(row.needs.end(), cache.begin(), cache.end());
+      both.push_back(row);
+    }
+  }
+  return both;
+}
+
+// Device 0's, such as 90.
+inline unsigned Architecture() {
+  int major = 0;
+  int minor = 0;
+  REQUIRE_OK(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, Device()));
+  REQUIRE_OK(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, Device()));
+  return 10 * major + minor;
+}
+
 // Makes the primary context current. The driver reads the cache's place as it starts, so a case
 // calls this first.
 inline void StartCompiler() {

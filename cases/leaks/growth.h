@@ -48,7 +48,8 @@ inline long UsedDeviceBytes() {
   return static_cast<long>(total - available);
 }
 
-// Runs a round of cycles to warm up, and four that count. A cycle ends with a context current.
+// Runs a round of cycles to warm up, and up to four that count. A cycle ends with a context
+// current.
 inline void ObserveGrowth(int cycles_a_round, const std::function<void()>& cycle) {
   struct Amount {
     const char* name;
@@ -69,7 +70,9 @@ inline void ObserveGrowth(int cycles_a_round, const std::function<void()>& cycle
       {"host memory", ResidentBytes, kLeastLeak},
       {"device memory", UsedDeviceBytes, kLeastLeak},
   };
-  for (int round = 0; round <= 4; ++round) {
+  bool may_grow = true;
+  for (int round = 0; round <= 4 && may_grow; ++round) {
+    may_grow = false;
     for (int i = 0; i < cycles_a_round; ++i) {
       cycle();
     }
@@ -77,6 +80,7 @@ inline void ObserveGrowth(int cycles_a_round, const std::function<void()>& cycle
       const long now = amount.measure();
       amount.grows = round == 0 || (amount.grows && now - amount.last >= amount.least_rise);
       amount.last = now;
+      may_grow = may_grow || amount.grows;
     }
   }
   for (const Amount& amount : amounts) {

@@ -19,8 +19,8 @@ constexpr Mode kModes[] = {{"global", cudaStreamCaptureModeGlobal},
 // handle that is created lazily may be created just then.
 // Rests on: create = CUBLAS_STATUS_NOT_INITIALIZED; [relaxed] create = CUBLAS_STATUS_SUCCESS;
 // end capture = cudaErrorStreamCaptureInvalidated; [relaxed] end capture = cudaSuccess
-PROBE_TABLE(libraries, CreatingACublasHandleDuringCapture, kModes, Gpus(1), DependsOn("loading"),
-            Symptom("Creating a cuBLAS handle breaks a capture")) {
+PROBE_TABLE(libraries, CreatingACublasHandleDuringCapture, kModes, Gpus(1), Loads("cublas"),
+            DependsOn("loading"), Symptom("Creating a cuBLAS handle breaks a capture")) {
   const auto stream = NewStream(cudaStreamNonBlocking);
   REQUIRE_OK(cudaStreamBeginCapture(stream, row.mode));
 
@@ -34,8 +34,8 @@ PROBE_TABLE(libraries, CreatingACublasHandleDuringCapture, kModes, Gpus(1), Depe
 // It is enough to create a cuBLAS handle before a capture: its very first call can be captured,
 // even in the strictest mode.
 // Rests on: work = CUBLAS_STATUS_SUCCESS; end capture = cudaSuccess; ran with the graph = true
-PROBE(libraries, FirstCallOfAnEagerHandleDuringCapture, Gpus(1), DependsOn("loading"),
-      Symptom("Creating a cuBLAS handle breaks a capture")) {
+PROBE(libraries, FirstCallOfAnEagerHandleDuringCapture, Gpus(1), Loads("cublas"),
+      DependsOn("loading"), Symptom("Creating a cuBLAS handle breaks a capture")) {
   const auto stream = NewStream(cudaStreamNonBlocking);
   const auto operand = NewOperand();
   const auto handle = NewBlasHandle();

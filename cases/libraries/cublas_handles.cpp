@@ -14,7 +14,7 @@ cudaStream_t StreamOf(cublasHandle_t handle) {
 }  // namespace
 
 // A handle belongs to the device that was current when it was created, and works there.
-PROBE(libraries, HandleBindsToTheCurrentDevice, Gpus(2),
+PROBE(libraries, HandleBindsToTheCurrentDevice, Gpus(2), Loads("cublas"),
       Documented("cuBLAS manual: cublasCreate")) {
   UseDevice(1);
   const auto operand = NewOperand();
@@ -31,7 +31,7 @@ PROBE(libraries, HandleBindsToTheCurrentDevice, Gpus(2),
 // the work runs. A handle is meant to be tied to the context in which it was created, and a cached
 // one meets this after a change of device.
 // Rests on: work = CUBLAS_STATUS_SUCCESS; the work ran = true
-PROBE(libraries, HandleUnderAnotherContext, Gpus(1), Faults(), SecondContext(),
+PROBE(libraries, HandleUnderAnotherContext, Gpus(1), Loads("cublas"), Faults(), SecondContext(),
       DependsOn("loading"), Undefined("cuBLAS manual: cuBLAS Context")) {
   int* control = NewOperand().Release();
   cublasHandle_t handle = NewBlasHandle().Release();
@@ -50,8 +50,8 @@ PROBE(libraries, HandleUnderAnotherContext, Gpus(1), Faults(), SecondContext(),
 
 // It is not known whether cuBLAS notices a handle that is used while another GPU is current, on
 // memory of that GPU.
-PROBE(libraries, HandleUnderAnotherDevice, Gpus(2), Faults(), RealGpu(), DependsOn("loading"),
-      Undefined("cuBLAS manual: cuBLAS Context")) {
+PROBE(libraries, HandleUnderAnotherDevice, Gpus(2), Loads("cublas"), Faults(), RealGpu(),
+      DependsOn("loading"), Undefined("cuBLAS manual: cuBLAS Context")) {
   UseDevice(0);
   int* control = NewOperand().Release();
   cublasHandle_t handle = NewBlasHandle().Release();
@@ -70,7 +70,7 @@ PROBE(libraries, HandleUnderAnotherDevice, Gpus(2), Faults(), RealGpu(), Depends
 
 // Handles in two threads are configured apart: a new one starts on the default stream whatever
 // another was given, and what it is given leaves the other as it was.
-PROBE(libraries, HandlesInTwoThreadsAreIndependent, Gpus(1),
+PROBE(libraries, HandlesInTwoThreadsAreIndependent, Gpus(1), Loads("cublas"),
       Documented("cuBLAS manual: cublasCreate, cublasSetStream")) {
   const auto my_stream = NewStream();
   const auto mine = NewBlasHandle();
@@ -88,8 +88,8 @@ PROBE(libraries, HandlesInTwoThreadsAreIndependent, Gpus(1),
 
 // Destroying a handle waits for the whole device, even for a stream that the handle never used. So
 // a thread that ends, and takes its handle down, waits for the work of all the others.
-PROBE(libraries, DestroyingAHandleWaitsForTheDevice, Gpus(1), NoEnv("CUDA_LAUNCH_BLOCKING"),
-      Documented("cuBLAS manual: cublasDestroy")) {
+PROBE(libraries, DestroyingAHandleWaitsForTheDevice, Gpus(1), Loads("cublas"),
+      NoEnv("CUDA_LAUNCH_BLOCKING"), Documented("cuBLAS manual: cublasDestroy")) {
   const auto unrelated = NewStream(cudaStreamNonBlocking);
   cublasHandle_t handle = NewBlasHandle().Release();
   REQUIRE_OK(Launch(Spin, {unrelated}, 200));

@@ -4,7 +4,8 @@
 // A cuBLASLt plan, with the algorithm that was chosen for it, serves a new handle after a reset.
 // Programs cache plans apart from handles.
 // Rests on: matmul = CUBLAS_STATUS_SUCCESS; the work ran = true
-PROBE(libraries, MatmulPlanAfterReset, Gpus(1), Symptom("A handle outlives a reset")) {
+PROBE(libraries, MatmulPlanAfterReset, Gpus(1), Loads("cublas"),
+      Symptom("A handle outlives a reset")) {
   MatmulPlan plan;
   {
     const auto handle = NewLtHandle();
@@ -25,8 +26,8 @@ PROBE(libraries, MatmulPlanAfterReset, Gpus(1), Symptom("A handle outlives a res
 // A reset frees a workspace that came from cudaMalloc, and cuBLAS does not notice when a new handle
 // is given the stale address.
 // Rests on: still allocated = false; set workspace = CUBLAS_STATUS_SUCCESS
-PROBE(libraries, WorkspaceAfterReset, Gpus(1), Undefined("cuda_runtime_api.h: cudaDeviceReset"),
-      Symptom("A handle outlives a reset")) {
+PROBE(libraries, WorkspaceAfterReset, Gpus(1), Loads("cublas"),
+      Undefined("cuda_runtime_api.h: cudaDeviceReset"), Symptom("A handle outlives a reset")) {
   constexpr std::size_t kBytes = 65536;
   int* workspace = NewDeviceMemory(kBytes).Release();
   {

@@ -12,8 +12,8 @@ struct Owner {
     if (!bundle) {
       return;
     }
-    for (const Library& library : kLibraries) {
-      Observe(library.name, library.destroy(bundle->handles));
+    for (const auto& [library, handle] : bundle->handles) {
+      Observe(library.name, library.destroy(handle));
     }
     Observe("stream", cudaStreamDestroy(bundle->stream));
   }
@@ -44,8 +44,8 @@ constexpr Storage kStorages[] = {{"thread_local", ThreadLocalOwner}, {"static", 
 // them.
 // Rests on: ending = exit 0; cublas = CUBLAS_STATUS_SUCCESS; cublasLt = CUBLAS_STATUS_SUCCESS;
 // cusolver = CUSOLVER_STATUS_SUCCESS; cusparse = CUSPARSE_STATUS_SUCCESS; stream = cudaSuccess
-PROBE_TABLE(libraries, BundleDestroyedAtExit, kStorages, Gpus(1), Symptom("A crash at exit"),
-            Undefined("CUDA Programming Guide: Initialization")) {
+PROBE_TABLE(libraries, BundleDestroyedAtExit, kStorages, Gpus(1), LoadsBundle(),
+            Symptom("A crash at exit"), Undefined("CUDA Programming Guide: Initialization")) {
   const std::string ending = EndingOf([&] {
     const Bundle bundle = NewUsedBundle();
     row.owner().bundle = bundle;
@@ -60,8 +60,8 @@ PROBE_TABLE(libraries, BundleDestroyedAtExit, kStorages, Gpus(1), Symptom("A cra
 // Rests on: cublas = CUBLAS_STATUS_SUCCESS; cublasLt = CUBLAS_STATUS_SUCCESS;
 // cusolver = CUSOLVER_STATUS_SUCCESS; cusparse = CUSPARSE_STATUS_SUCCESS; stream = cudaSuccess;
 // [static] stream = cudaErrorCudartUnloading
-PROBE_TABLE(libraries, LazyBundleDestroyedAtExit, kStorages, Gpus(1), Symptom("A crash at exit"),
-            Undefined("CUDA Programming Guide: Initialization")) {
+PROBE_TABLE(libraries, LazyBundleDestroyedAtExit, kStorages, Gpus(1), LoadsBundle(),
+            Symptom("A crash at exit"), Undefined("CUDA Programming Guide: Initialization")) {
   const std::string ending = EndingOf([&] {
     Owner& owner = row.owner();
     owner.bundle = NewUsedBundle();
@@ -73,8 +73,8 @@ PROBE_TABLE(libraries, LazyBundleDestroyedAtExit, kStorages, Gpus(1), Symptom("A
 // A program that ends with cudaDeviceReset crashes when its destructors go on to destroy a bundle
 // of library handles and their stream.
 // Rests on: ending = SIGSEGV
-PROBE_TABLE(libraries, BundleDestroyedAfterReset, kStorages, Gpus(1), Symptom("A crash at exit"),
-            Undefined("cuda_runtime_api.h: cudaDeviceReset")) {
+PROBE_TABLE(libraries, BundleDestroyedAfterReset, kStorages, Gpus(1), LoadsBundle(),
+            Symptom("A crash at exit"), Undefined("cuda_runtime_api.h: cudaDeviceReset")) {
   const std::string ending = EndingOf([&] {
     const Bundle bundle = NewUsedBundle();
     row.owner().bundle = bundle;
@@ -89,7 +89,7 @@ PROBE_TABLE(libraries, BundleDestroyedAfterReset, kStorages, Gpus(1), Symptom("A
 // ends. By then CUDA may have dropped its own state for that thread.
 // Rests on: cublas = CUBLAS_STATUS_SUCCESS; cublasLt = CUBLAS_STATUS_SUCCESS;
 // cusolver = CUSOLVER_STATUS_SUCCESS; cusparse = CUSPARSE_STATUS_SUCCESS; stream = cudaSuccess
-PROBE(libraries, BundleDestroyedAtThreadEnd, Gpus(1)) {
+PROBE(libraries, BundleDestroyedAtThreadEnd, Gpus(1), LoadsBundle()) {
   OnNewThread([] {
     Owner& owner = ThreadLocalOwner();
     owner.bundle = NewUsedBundle();

@@ -54,7 +54,7 @@ NppStreamContext StreamContextOf(cudaStream_t stream) {
 // NPP's work goes to the stream in its stream context, so a stream context that was filled
 // beforehand lets the work be captured.
 // Rests on: end capture = cudaSuccess; ran before the graph = false; ran with the graph = true
-PROBE(libraries, StreamOfNppWork, Gpus(1)) {
+PROBE(libraries, StreamOfNppWork, Gpus(1), Loads("nppc")) {
   const auto stream = NewStream(cudaStreamNonBlocking);
   const auto operand = NewOperand();
   const NppStreamContext context = StreamContextOf(stream);
@@ -77,7 +77,7 @@ PROBE(libraries, StreamOfNppWork, Gpus(1)) {
 // cudaStreamGetFlags is refused. The queries of the device do no harm.
 // Rests on: capture after the device queries = cudaStreamCaptureStatusActive;
 // stream flags = cudaErrorStreamCaptureUnsupported; end capture = cudaErrorStreamCaptureInvalidated
-PROBE(libraries, FillingNppStreamContextDuringCapture, Gpus(1)) {
+PROBE(libraries, FillingNppStreamContextDuringCapture, Gpus(1), Loads("nppc")) {
   const auto stream = NewStream(cudaStreamNonBlocking);
   StreamContextOf(stream);
   REQUIRE_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
@@ -95,7 +95,8 @@ PROBE(libraries, FillingNppStreamContextDuringCapture, Gpus(1)) {
 // NPP's stream context for the default stream still works after a reset, as it holds nothing that a
 // reset destroys.
 // Rests on: work = NPP_SUCCESS; the work ran = true
-PROBE(libraries, NppStreamContextAfterReset, Gpus(1), Symptom("A handle outlives a reset")) {
+PROBE(libraries, NppStreamContextAfterReset, Gpus(1), Loads("nppc"),
+      Symptom("A handle outlives a reset")) {
   int* control = NewOperand().Release();
   const NppStreamContext context = StreamContextOf(nullptr);
   REQUIRE_OK(nppsSet_32s_Ctx(1, control, 1, context));

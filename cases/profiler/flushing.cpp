@@ -2,7 +2,7 @@
 #include "tracing.h"
 
 // An explicit flush delivers the record of a finished kernel, though its buffer is not full.
-PROBE(profiler, FlushDeliversRecords, Gpus(1),
+PROBE(profiler, FlushDeliversRecords, Gpus(1), Loads("cupti"),
       Documented("cupti_activity.h: cuptiActivityFlushAll")) {
   TraceOneKernel();
 
@@ -14,7 +14,7 @@ PROBE(profiler, FlushDeliversRecords, Gpus(1),
 // A kernel's record does not reach the profiler just because the device is idle: that takes a
 // flush.
 // Rests on: records delivered = 0
-PROBE(profiler, RecordsAfterSynchronize, Gpus(1)) {
+PROBE(profiler, RecordsAfterSynchronize, Gpus(1), Loads("cupti")) {
   TraceOneKernel();
 
   Observe("records delivered", KernelsDeliveredSoon());
@@ -26,7 +26,8 @@ PROBE(profiler, RecordsAfterSynchronize, Gpus(1)) {
 // cudaDeviceReset does not deliver a kernel's record to the profiler, but keeps it for a later
 // flush. Programs end with a reset in order to flush profiler data.
 // Rests on: records delivered = 0; records delivered after the flush = 1
-PROBE(profiler, RecordsAfterReset, Gpus(1), Symptom("The profile lacks the last kernels")) {
+PROBE(profiler, RecordsAfterReset, Gpus(1), Loads("cupti"),
+      Symptom("The profile lacks the last kernels")) {
   TraceOneKernel();
   REQUIRE(TheTrace().buffers_lent > 0);
 
@@ -40,7 +41,8 @@ PROBE(profiler, RecordsAfterReset, Gpus(1), Symptom("The profile lacks the last 
 // A kernel's record never reaches the profiler when the program just exits, with no reset and no
 // flush.
 // Rests on: records delivered = 0
-PROBE(profiler, RecordsAfterExit, Gpus(1), Symptom("The profile lacks the last kernels")) {
+PROBE(profiler, RecordsAfterExit, Gpus(1), Loads("cupti"),
+      Symptom("The profile lacks the last kernels")) {
   const Trace& trace = TheTrace();
 
   Observe("ending", EndingOf(TraceOneKernel));

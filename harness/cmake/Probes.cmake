@@ -1,18 +1,19 @@
 # Builds case files into probe executables, each with its catalogue beside it.
 
 # devstate_add_probes(<name> SOURCES <file>... [API <api>] [LIBRARIES <library>...]
-#                     [VARIANT <variant>] [MISSING <what>] [OUTPUT_DIRECTORY <folder>])
+#                     [VARIANT <variant>] [MISSING <what> [ROW <row>]] [OUTPUT_DIRECTORY <folder>])
 #
 # API says which CUDA libraries the executable links: runtime (cudart and libcuda, the default),
 # driver (libcuda), no_driver (cudart) or none. With MISSING nothing is compiled, and the cases are
-# listed as not run for want of <what>. LIBRARIES are targets or files, as for target_link_libraries,
-# and the executable finds the shared ones where they were at build time.
+# listed as not run for want of <what>, with ROW as that one row of each table. LIBRARIES are targets
+# or files, as for target_link_libraries, and the executable finds the shared ones where they were
+# at build time.
 #
 # With VARIANT the sources are those of other probes, whose cases are repeated in this executable:
 # static (it links libcudart_static.a), per_thread (it is compiled for the per-thread default
 # stream) or two_runtimes (a second copy of cudart starts device 0 before the case does).
 function(devstate_add_probes name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "API;VARIANT;MISSING;OUTPUT_DIRECTORY" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "API;VARIANT;MISSING;ROW;OUTPUT_DIRECTORY" "SOURCES;LIBRARIES")
   if(NOT arg_API)
     set(arg_API runtime)
   endif()
@@ -46,7 +47,7 @@ function(devstate_add_probes name)
   set(files "${name}.cases.json")
   find_file(cuda_header cuda.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE REQUIRED)
   if(arg_MISSING)
-    set(origin --missing "${arg_MISSING}")
+    set(origin --missing "${arg_MISSING}" "--row=${arg_ROW}")
     set(executable "")
   else()
     set(executable probes-${name})

@@ -194,6 +194,7 @@ def main() -> None:
         parser.add_argument(option, type=Path, required=True)
     for option in ("--api", "--toolkit", "--variant", "--executable", "--stub", "--missing"):
         parser.add_argument(option)
+    parser.add_argument("--row", default="", help="the one row of each table that is missing")
     parser.add_argument("--stored-root", help="the root as seen from a catalogue that will move")
     parser.add_argument("--emulator", action="append", default=[], help="a word of its command")
     parser.add_argument("files", type=Path, nargs="+")
@@ -211,7 +212,7 @@ def main() -> None:
     missing = options.missing or f"a build with another CUDA toolkit than {options.toolkit}"
     for name in sources.keys() - rows.keys():
         reader = NeedReader(sources[name].file, options.cuda_header.read_text(errors="replace"))
-        rows[name] = {"": [*reader.needs(sources[name].head), ["unbuilt", missing]]}
+        rows[name] = {options.row: [*reader.needs(sources[name].head), ["unbuilt", missing]]}
     tables = [table(name, rows[name], sources[name], options.root) for name in rows]
 
     catalogue = {

@@ -50,6 +50,13 @@ Status cublasDestroy_v2(Handle* handle) {
   return cudaDeviceSynchronize() == cudaSuccess ? kSuccess : kNotInitialised;
 }
 
+Status cublasSetStream_v2(Handle* /*handle*/, cudaStream_t stream) {
+  if (stream != nullptr) {
+    Outside("a cuBLAS handle on another stream than the default one");
+  }
+  return kSuccess;
+}
+
 Status cublasSscal_v2(Handle* handle, int count, const float* factor, float* values, int stride) {
   RequireOwnContext(handle);
   cudaPointerAttributes where{};

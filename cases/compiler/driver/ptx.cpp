@@ -8,22 +8,6 @@
 
 namespace {
 
-// Each row twice: as NAME with the cache off, and as NAME_cached.
-template <class Row>
-std::vector<Row> CacheOffAndOn(const std::vector<Row>& rows) {
-  std::vector<Row> both;
-  for (const bool is_on : {false, true}) {
-    for (Row row : rows) {
-      const Needs cache =
-          is_on ? Needs{CacheOn(), NoUsersCache(), UsualCacheSize()} : Needs{CacheOff()};
-      row.name += is_on ? "_cached" : "";
-      row.needs.insert(row.needs.end(), cache.begin(), cache.end());
-      both.push_back(row);
-    }
-  }
-  return both;
-}
-
 bool IsCacheOn() { return std::strcmp(std::getenv("CUDA_CACHE_DISABLE"), "0") == 0; }
 
 struct Way {
@@ -168,14 +152,6 @@ std::vector<OptionRow> OptionsInEachWay() {
     }
   }
   return rows;
-}
-
-std::uintptr_t Architecture() {
-  int major = 0;
-  int minor = 0;
-  REQUIRE_OK(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, Device()));
-  REQUIRE_OK(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, Device()));
-  return 10 * major + minor;
 }
 
 Options OptionsOf(const std::vector<Setting>& settings) {

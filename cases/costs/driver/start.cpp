@@ -2,20 +2,10 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "../../free_memory.h"
 #include "devstate/costs.h"
 #include "devstate/driver.h"
 #include "devstate/ranges.h"
-
-namespace {
-
-std::size_t FreeMemory() {
-  std::size_t free = 0;
-  std::size_t total = 0;
-  REQUIRE_OK(cuMemGetInfo(&free, &total));
-  return free;
-}
-
-}  // namespace
 
 // Every program pays for cuInit first. It is timed while another process keeps the GPU initialised.
 PROBE(costs, DriverStart, Gpus(1), Alone(), Symptom("every program starts seconds later")) {

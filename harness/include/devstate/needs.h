@@ -65,7 +65,7 @@ inline Need Since(int major, int minor) {
 inline Need NewerHeaders() { return {"unbuilt", "a build with a newer CUDA toolkit"}; }
 
 // The case loads this optional library, such as "nccl" for libnccl.so, whose version is then part
-// of its stack. A case may declare several.
+// of its stack. Put spaces between several.
 inline Need Loads(const std::string& library) { return {"loads", library}; }
 
 // The process finds no usable libcuda. For cases in a no_driver/ folder.

@@ -293,9 +293,11 @@ def parse_needs(declared: Iterable[Sequence[str]]) -> Needs:
                 raise schema.Malformed(f"{label} is set with Mask() or DeviceOrder(), not Env()")
             found["env"][label] = rest if has_value else None
         elif key == "loads":
-            if value not in LIBRARIES:
-                raise schema.Malformed(f"Loads() takes {', '.join(LIBRARIES)}, not {value!r:.60}")
-            found[key] = tuple(dict.fromkeys((*found.get(key, ()), value)))
+            if unknown := [each for each in value.split() if each not in LIBRARIES]:
+                raise schema.Malformed(
+                    f"Loads() takes {', '.join(LIBRARIES)}, not {unknown[0]!r:.60}"
+                )
+            found[key] = tuple(dict.fromkeys((*found.get(key, ()), *value.split())))
         elif not hasattr(_NO_NEEDS, name):
             raise schema.Malformed(f"unknown need {key!r}")
         elif isinstance(default := getattr(_NO_NEEDS, name), bool):

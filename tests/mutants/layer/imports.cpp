@@ -25,7 +25,7 @@ void Overwrite(Elf64_Addr slot, void* function) {
 // Of the maths libraries, only the calls that manage a handle are known to run none.
 bool RunsKernels(const std::string& name) {
   const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-  for (const char* library : {"cublas", "cusolver", "cusparse", "npp"}) {
+  for (const char* library : {"cublas", "cudnn", "curand", "cusolver", "cusparse", "nccl", "npp"}) {
     if (StartsWith(name, library)) {
       return !has("Create") && !has("Destroy") && !has("Get") && !has("SetStream");
     }

@@ -1,0 +1,3 @@
+#include "cublas.h"
+
+std::vector<Library> devstate::Linked() { return {Cublas()}; }

@@ -1,0 +1,3 @@
+#include "cublasLt.h"
+
+std::vector<Library> devstate::Linked() { return {CublasLt()}; }

@@ -1,0 +1,3 @@
+#include "cudnn.h"
+
+std::vector<Library> devstate::Linked() { return {Cudnn()}; }

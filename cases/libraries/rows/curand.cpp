@@ -1,0 +1,3 @@
+#include "curand.h"
+
+std::vector<Library> devstate::Linked() { return {Curand()}; }

@@ -1,0 +1,3 @@
+#include "cusolver.h"
+
+std::vector<Library> devstate::Linked() { return {Cusolver()}; }

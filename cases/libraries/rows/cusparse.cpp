@@ -1,0 +1,3 @@
+#include "cusparse.h"
+
+std::vector<Library> devstate::Linked() { return {Cusparse()}; }

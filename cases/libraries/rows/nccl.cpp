@@ -1,0 +1,3 @@
+#include "nccl.h"
+
+std::vector<Library> devstate::Linked() { return {Nccl()}; }

@@ -1,0 +1,3 @@
+#include "nvJitLink.h"
+
+std::vector<Library> devstate::Linked() { return {NvJitLink()}; }

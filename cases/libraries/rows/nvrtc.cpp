@@ -1,0 +1,3 @@
+#include "nvrtc.h"
+
+std::vector<Library> devstate::Linked() { return {Nvrtc()}; }

@@ -1,0 +1,29 @@
+// What a library's handle waits for.
+#include "../holding.h"
+#include "library.h"
+
+// Destroying a handle waits for the whole device, even for a stream that the handle never used.
+// Work does not. Each step is asked once the library has loaded its kernels.
+// Rests on: work waits = false; destroy waits = true
+PROBE_TABLE(libraries, HandleWaitsForTheDevice, Linked(), Gpus(1), Full(), Alone(), UsualQueues(),
+            UsualLaunches(), Symptom("A call waits for running work")) {
+  const auto unrelated = NewStream(cudaStreamNonBlocking);
+  const auto stream = NewStream(cudaStreamNonBlocking);
+  const auto operand = NewOperand();
+  NewUsedHandle(row, stream);
+
+  Observe("create waits", Waits([&](Hold& hold) {
+            hold.On(unrelated);
+            NewHandle(row);
+          }));
+  Observe("work waits", Waits([&](Hold& hold) {
+            Handle handle = NewHandle(row);
+            hold.On(unrelated);
+            REQUIRE_OK(row.work(handle, stream, operand));
+          }));
+  Observe("destroy waits", Waits([&](Hold& hold) {
+            Handle handle = NewUsedHandle(row, stream);
+            hold.On(unrelated);
+            REQUIRE_OK(row.destroy(handle));
+          }));
+}
