@@ -48,7 +48,7 @@ Cases that the runtime's headers cannot express, such as those of green
 contexts under 12.0, are not run. A newer --runtime has them, and relies on
 NVIDIA's minor-version compatibility under older drivers: before 545 for 12.3,
 and before 575 for 12.9. With --toolkit the bundle has the cases of a checkout,
-takes cuBLAS and CUPTI from the node, and needs a driver of that toolkit's
+takes the optional libraries from the node, and needs a driver of that toolkit's
 major version or newer."""
 
 
@@ -125,7 +125,6 @@ def _wheel(
     else:
         defines |= tools.cuda_settings() | {"DEVSTATE_TOOLKIT": runtime}
         defines["DEVSTATE_CUPTI_INCLUDE"] = toolchain.watcher_headers(work)
-        defines["DEVSTATE_nvml_INCLUDE"] = toolchain.nvml_header(work)
         if arguments.nvcc:
             defines["DEVSTATE_NVCC"] = arguments.nvcc.absolute()
         build, variables = runtime.name, tools.variables()

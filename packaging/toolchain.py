@@ -2,7 +2,6 @@
 
 import functools
 import platform
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,8 +18,6 @@ NVCC = "12.9"
 GCC = "14"
 # The watcher links no CUDA and meets the watched program's CUPTI, so it gets the newest headers.
 CUPTI = "13.5"
-# NVML comes with the driver and not the runtime. Its getters were recorded with this header.
-NVML = "13.0"
 # Debian's and Ubuntu's. A GoogleTest that is already compiled would bring its own glibc's symbols.
 GOOGLETEST_SOURCES = Path("/usr/src/googletest")
 
@@ -159,19 +156,5 @@ def watcher_headers(work: Path) -> Path:
         download.unpack(wheel, entry)
         return download.fill_runtime(CUPTI, entry, scratch)
 
-    return _fetched_once(work / "cupti", CUPTI, fill)
-
-
-def nvml_header(work: Path) -> Path:
-    """A folder with nvml.h alone, so that CUDA's headers stay those of the carried runtime."""
-
-    def fill(entry: Path, scratch: Path) -> str:
-        download.unpack(download.fetch_wheel("nvidia-nvml-dev", NVML, scratch), entry)
-        return NVML
-
-    return _fetched_once(work / "nvml", NVML, fill)
-
-
-def _fetched_once(folder: Path, version: str, fill: Callable[[Path, Path], str]) -> Path:
-    kind = cache.Component.RUNTIME
-    return (cache.find(folder, kind, version) or cache.add(folder, kind, fill)).folder / "include"
+    folder, kind = work / "cupti", cache.Component.RUNTIME
+    return (cache.find(folder, kind, CUPTI) or cache.add(folder, kind, fill)).folder / "include"

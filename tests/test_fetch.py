@@ -11,9 +11,12 @@ import pytest
 from devstate import cli
 from devstate.matrix import cache, download, releases
 from devstate.matrix.cache import Component
+from devstate.model import catalogue
+from devstate.model.catalogue import Case, Program
 from devstate.model.errors import NoAnswer
 from devstate.model.stack import Stack
-from devstate.system.installation import CHECKOUT
+from devstate.system import build
+from devstate.system.installation import CHECKOUT, Installation
 from factories import node, run
 from made_up_sweep import exports, recorded, swept
 
@@ -49,6 +52,7 @@ def write_wheel(folder, name, version, files):
 def wheels(tmp_path, monkeypatch):
     folder = tmp_path / "wheels"
     folder.mkdir()
+    write_wheel(folder, "nvidia-nvml-dev", "13.0.87", ["include/nvml.h"])
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
     return folder
@@ -97,12 +101,40 @@ def test_a_runtime_is_the_headers_and_cudart_of_one_release(fetch, wheels, tmp_p
 
     entry = tmp_path / "cache/runtime-12.4.127"
     assert list(entry.parent.iterdir()) == [entry]
-    assert files_in(entry) == sorted(["License.txt", "include/crt/host_defines.h", *wanted])
+    assert files_in(entry) == sorted(
+        ["License.txt", "include/crt/host_defines.h", "include/nvml.h", *wanted]
+    )
     assert (entry / "lib/libcudart.so.12").read_text() == "12.4.127"
     assert (entry / "include/crt/host_defines.h").read_text() == "12.4.131"
 
     shutil.rmtree(wheels)
     assert fetch("--runtime", "12.4") == (0, f"runtime 12.4.127   {entry}\n")
+
+
+@pytest.mark.parametrize(
+    ("library", "toolkit", "wheel", "folder"),
+    [
+        ("nvrtc", "13.0", "nvidia-cuda-nvrtc", "cuda-nvrtc-cu13"),
+        ("cublasLt", "12.4", "nvidia-cublas-cu12", "cublas-cu12"),
+        ("nccl", "13.0", "nvidia-nccl-cu13", "nccl-cu13"),
+    ],
+)
+def test_a_library_is_taken_for_the_cuda_of_the_build(
+    fetch, wheels, tmp_path, monkeypatch, library, toolkit, wheel, folder
+):
+    monkeypatch.setattr(build, "built", lambda: Installation(tmp_path))
+    monkeypatch.setattr(
+        catalogue, "load", lambda _: [Case("a.B", "", program=Program(toolkit=toolkit))]
+    )
+    kept = [f"lib{library}.so.2", f"lib{library}-builtins.so.2.1"]
+    others = ["include/a.h", "lib/liba_static.a", "lib/../../../libescaped.so.1"]
+    write_wheel(wheels, wheel, "2.1.3.4", [*(f"lib/{name}" for name in kept), *others])
+
+    status, output = fetch("--library", f"{library}=2.1")
+
+    entry = tmp_path / f"cache/{folder}-2.1.3.4"
+    assert (status, files_in(entry)) == (0, sorted(["License.txt", *kept]))
+    assert fetch() == (0, output.splitlines(keepends=True)[0])
 
 
 def test_wheels_lost_their_suffix_in_13():
@@ -168,6 +200,9 @@ def test_bad_input_fetches_nothing(fetch, wheels, tmp_path):
     assert (status, output) == (2, "devstate: --runtime 11.7: the probes need 11.8 or newer\n")
     with pytest.raises(SystemExit, match="2"):
         fetch("--driver", "../590")
+    for library in ("nccl", "nccl=", "nccl=../2", "NCCL=2"):
+        with pytest.raises(SystemExit, match="2"):
+            fetch("--library", library)
     assert not (tmp_path / "cache").exists()
 
     (tmp_path / "cache").touch()

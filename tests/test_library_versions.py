@@ -1,6 +1,7 @@
 """An optional library's version is part of the stack of the cases that load it, and of no other."""
 
 import json
+import shutil
 import sys
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from devstate.accept.fold import fold
 from devstate.diff import samples, series
 from devstate.judging.cause import Component, step_title
 from devstate.judging.judge import judge
+from devstate.matrix import cache
 from devstate.model import catalogue, record, schema
 from devstate.model.catalogue import Case, Needs
 from devstate.model.ending import CLEAN
@@ -161,3 +163,55 @@ def test_doctor_shows_the_versions(rig, check):
         "nccl": "2.28.9"
     }
     assert "2.28.9" in rig.finish(rig.spawn(*doctor))[1]
+
+
+@pytest.fixture
+def matrix(rig, check):
+    def run(*libraries, ids=(CASE, "script.Promises/a")):
+        words = ("--simulate", 1, "--cases", rig.cases, *(f"--id={each}" for each in ids))
+        where = ("--cache", rig.folder / "cache", "--out", rig.folder / "runs")
+        command = (sys.executable, CHECKOUT / "devstate", "matrix", *words, *where)
+        return rig.finish(rig.spawn(*command, "--library", *libraries, env={"SCRIPT_a": "x"}))
+
+    return run
+
+
+def test_matrix_swaps_a_library_and_names_it_as_the_cause(rig, matrix):
+    wheel = cache.wheel_of("nccl").value
+    stand_in_libraries.nccl(rig.folder / f"cache/{wheel}-2.29.2", 22902)
+
+    code, output = matrix("nccl=installed", "nccl=2.29")
+
+    runs = {path.stem: record.read(path) for path in (rig.folder / "runs").iterdir()}
+    assert {name: each.node.library_versions["nccl"] for name, each in runs.items()} == {
+        "runtime-installed_driver-installed_nccl-installed": "2.28.9",
+        "runtime-installed_driver-installed_nccl-2.29.2": "2.29.2",
+    }
+    assert code == 1
+    assert "follows NCCL" in output
+
+
+def test_two_releases_that_read_alike_pass(rig, matrix):
+    alike = stand_in_libraries.nccl(rig.folder / "older", 2708)
+
+    assert matrix("nccl=installed", f"nccl={alike.parent}")[0] == 0
+
+    runs = map(record.read, (rig.folder / "runs").iterdir())
+    assert {each.node.library_versions["nccl"] for each in runs} == {"2.28.9", "2.7.8"}
+
+
+def test_a_library_that_the_probes_pass_over_is_bad_input(rig, matrix):
+    other_major = stand_in_libraries.nccl(rig.folder / "next", 30000, "libnccl.so.3")
+    assert matrix("nccl=installed", f"nccl={other_major.parent}")[0] == 2
+
+
+def test_a_library_that_no_selected_case_loads_is_bad_input(matrix, linked):
+    assert matrix(f"nccl={linked.parent}", ids=["script.Promises/a"])[0] == 2
+
+
+def test_a_library_whose_cases_do_not_run_gives_no_answer(rig, matrix, linked):
+    shutil.rmtree(rig.build / "probes/own")
+    stand_in_libraries.probes(rig.build / "probes/own", linked, [["gpus", "2"]])
+    newer = stand_in_libraries.nccl(rig.folder / "newer", 22902)
+
+    assert matrix("nccl=installed", f"nccl={newer.parent}")[0] == 3

@@ -61,3 +61,12 @@ def test_only_the_libraries_that_go_with_that_cudart_are_added(search):
         "site/nvidia/cuda_runtime/lib",
         "site/nvidia/cublas/lib",
     ]
+
+
+def test_nccl_and_cudnn_come_from_wheels_for_the_same_major_version(search):
+    folders = ("site/nvidia/nccl/lib/libnccl.so.2", "site/nvidia/cudnn/lib/libcudnn.so.9")
+    wheels = ("site/nvidia_nccl_cu12-2.28.9.dist-info", "site/nvidia_cudnn_cu13-9.1.dist-info")
+    assert search(f"home/lib64/{CUDART}", *folders, *wheels) == [
+        "home/lib64",
+        "site/nvidia/nccl/lib",
+    ]

@@ -47,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mask", metavar="TEXT", help=explain)
     give_up = f"show what is known after S seconds, and exit 3 (default {DEADLINE})"
     options.declare(parser, "deadline", help=give_up, default=DEADLINE)
-    options.declare(parser, "driver", "cudart", "simulate", "share", "timeout", "json")
+    options.declare(parser, "driver", "cudart", "library", "simulate", "share", "timeout", "json")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -36,12 +36,16 @@ class Component(Enum):
     ENVIRONMENT = "environment"
 
     @property
+    def is_library(self) -> bool:
+        return self in _LIBRARIES
+
+    @property
     def has_versions(self) -> bool:
-        return self in (Component.RUNTIME, Component.DRIVER, *_LIBRARIES)
+        return self.is_library or self in (Component.RUNTIME, Component.DRIVER)
 
     @property
     def in_words(self) -> str:
-        return self.value if self in _LIBRARIES else f"the {self.value}"
+        return self.value if self.is_library else f"the {self.value}"
 
     @property
     def fact(self) -> str:

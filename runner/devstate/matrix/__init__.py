@@ -1,1 +1,1 @@
-"""Fetches other runtimes and drivers, and checks under each combination of them."""
+"""Fetches other runtimes, drivers and libraries, and checks under each combination of them."""

@@ -1,11 +1,13 @@
-"""The runtimes and drivers that a matrix is asked for, and what their checks amount to."""
+"""The versions that a matrix is asked for, and what their checks amount to."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from devstate.matrix import cache
 from devstate.matrix.cache import Component
+from devstate.model.counts import collected
 from devstate.model.errors import BadInput, Exit
 from devstate.system import build
 from devstate.system.target import search_first
@@ -18,7 +20,7 @@ MILDEST_FIRST = (Exit.AS_EXPECTED, Exit.NO_ANSWER, Exit.DIFFERENT, Exit.BAD_INPU
 
 @dataclass(frozen=True)
 class Choice:
-    """A runtime or a driver. The installed one has no folders."""
+    """A runtime, a driver or a library. The installed one has no folders."""
 
     label: str = INSTALLED
     libraries: Path | None = None
@@ -30,19 +32,26 @@ class Choice:
 class Combination:
     runtime: Choice
     driver: Choice
+    # Of the optional libraries that were named, each name with its choice.
+    libraries: tuple[tuple[str, Choice], ...] = ()
 
     @property
     def name(self) -> str:
-        return f"runtime-{self.runtime.label}_driver-{self.driver.label}"
+        parts = (("runtime", self.runtime), ("driver", self.driver), *self.libraries)
+        return "_".join(f"{name}-{choice.label}" for name, choice in parts)
 
 
-def choose(component: Component, text: str, cache_folder: Path) -> Choice:
-    """`text` is "installed", a version in the cache, or a folder."""
-    flag = f"--{component.value} {text}"
+def choose(part: Component | str, text: str, cache_folder: Path) -> Choice:
+    """`part` may be a library's name. `text` is "installed", a fetched version or a folder."""
+    if isinstance(part, Component):
+        flag, file_name = f"--{part.value} {text}", LIBRARY[part]
+    else:
+        flag, file_name = f"--library {part}={text}", f"lib{part}.so.*"
     if text == INSTALLED:
         return Choice()
     if cache.VERSION.fullmatch(text):
-        entry = cache.find(cache_folder, component, text)
+        kind = part if isinstance(part, Component) else cache.wheel_of(part)
+        entry = cache.find(cache_folder, kind, text)
         if entry is None:
             raise BadInput(f"{flag}: is not in {cache_folder}; `fetch {flag}` gets it")
         label, folder = entry.version, entry.folder
@@ -51,21 +60,29 @@ def choose(component: Component, text: str, cache_folder: Path) -> Choice:
     else:
         raise BadInput(f"{flag}: is neither a version, a folder nor `{INSTALLED}`")
 
-    is_toolkit = component is Component.RUNTIME and (folder / "include/cuda.h").exists()
+    is_toolkit = part is Component.RUNTIME and (folder / "include/cuda.h").exists()
     for libraries in (folder / "lib64", folder / "lib") if is_toolkit else (folder,):
-        if any(file.exists() for file in libraries.glob(LIBRARY[component])):
+        if any(file.exists() for file in libraries.glob(file_name)):
             search_first(libraries, {})
             return Choice(label, libraries, folder if is_toolkit else None)
-    raise BadInput(f"{flag}: {folder} holds no {LIBRARY[component]}")
+    raise BadInput(f"{flag}: {folder} holds no {file_name}")
 
 
 def combine(
-    runtimes: Sequence[str], drivers: Sequence[str], cache_folder: Path
+    runtimes: Sequence[str],
+    drivers: Sequence[str],
+    cache_folder: Path,
+    libraries: Iterable[tuple[str, str]] = (),
 ) -> list[Combination]:
-    """Every runtime with every driver, each pair once."""
+    """Every runtime with every driver and every release of each library, each combination once."""
     each_runtime = [choose(Component.RUNTIME, t, cache_folder) for t in runtimes or [INSTALLED]]
     each_driver = [choose(Component.DRIVER, t, cache_folder) for t in drivers or [INSTALLED]]
-    return list(dict.fromkeys(Combination(r, d) for r in each_runtime for d in each_driver))
+    each_library = [
+        [(name, choose(name, text, cache_folder)) for text in texts]
+        for name, texts in collected(libraries).items()
+    ]
+    found = itertools.product(each_runtime, each_driver, itertools.product(*each_library))
+    return list(dict.fromkeys(itertools.starmap(Combination, found)))
 
 
 def worst(exits: Iterable[Exit]) -> Exit:

@@ -1,9 +1,11 @@
-"""`devstate matrix`: a check for each combination of runtime and driver."""
+"""`devstate matrix`: a check for each combination of runtime, driver and libraries."""
 
 import argparse
 import contextlib
+import functools
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from devstate.diff import as_json, comparison, samples, series, summary
 from devstate.diff.command import cases_if_built
@@ -21,7 +23,7 @@ from devstate.probing import options
 from devstate.system import installation
 
 # The flags of check that mean something else here. All the others are passed on.
-REDEFINED = ("driver", "cudart", "deadline")
+REDEFINED = ("driver", "cudart", "library", "deadline")
 PASSED_ON = [name for name in options.FLAGS if name not in REDEFINED]
 WORDS = {
     Exit.AS_EXPECTED: "nothing fails",
@@ -31,8 +33,13 @@ WORDS = {
     Exit.FAULT: "a bug in devstate",
 }
 DETAILS = """\
-Every --runtime is checked with every --driver, and the runs are compared with
-the first. Write a folder whose name looks like a version as ./12.4.
+Every --runtime is checked with every --driver and every release of each
+--library, and the runs are compared with the first. Write a folder whose name
+looks like a version as ./12.4.
+
+A library is swapped in with no rebuild, so it needs the same major version as
+the one that the probes were built with. If they load another file, that is bad
+input, and if none of its cases runs, there is no answer.
 
 a runtime may be:
   a fetched version        the probes are built against its headers, and the
@@ -40,8 +47,8 @@ a runtime may be:
   a toolkit's folder       it gets a build, with its own nvcc if it has one
   a folder with libcudart  it is swapped in under the installed build
 
-A fetched runtime has no maths libraries or CUPTI, so their cases are not run;
-name a toolkit's folder to run them. Kernels need a driver of their nvcc's
+A fetched runtime has none of the optional libraries, so their cases are not
+run; name a toolkit's folder to run them. Kernels need a driver of their nvcc's
 major version or newer, so name a CUDA 12 toolkit to check a driver older than
 580. --simulate works only with the installed toolkit.
 
@@ -51,14 +58,17 @@ matrix; builds count towards it, but are not cut short.
 
 To go on after an interruption, repeat the command with --resume in place of
 --out. A failed combination does not stop the others. The exit code is the
-worst of the checks', in the order 4, 2, 1, 3, 0."""
+worst of the checks', in the order 4, 2, 1, 3, 0. A change from the first run
+that may follow a library counts as 1."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add, path = parser.add_argument, options.path
+    several = functools.partial(add, nargs="+", action="extend", default=[])
     for flag in ("--runtime", "--driver"):
-        text = "fetched versions, folders, or `installed` (the default)"
-        add(flag, nargs="+", action="extend", default=[], metavar="V", help=text)
+        several(flag, metavar="V", help="fetched versions, folders, or `installed` (the default)")
+    text = "the same for a library, such as nccl=installed nccl=2.27"
+    several("--library", type=options.library, metavar="NAME=V", help=text)
     add("--cache", type=path, metavar="DIR", help="find versions in DIR, not ~/.cache/devstate")
     folder = parser.add_mutually_exclusive_group(required=True).add_argument
     folder("--out", type=path, metavar="DIR", help="record a new run a combination in DIR")
@@ -72,10 +82,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    chosen = options.parse({**vars(arguments), "driver": None})
+    chosen = options.parse({**vars(arguments), "driver": None, "library": []})
     chosen.selection.matcher()
     cache_folder = arguments.cache or cache.default_folder()
-    combinations = combine(arguments.runtime, arguments.driver, cache_folder)
+    combinations = combine(arguments.runtime, arguments.driver, cache_folder, arguments.library)
     if chosen.target.simulate and any(c.runtime.toolkit for c in combinations):
         raise BadInput("--simulate: the simulator is built only for the installed toolkit")
     matrix = Matrix(
@@ -95,6 +105,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     outcomes = matrix.run()
     compared = None if arguments.dry_run else compare(outcomes, chosen)
+    if compared:
+        outcomes = with_library_changes(outcomes, compared)
     if arguments.json:
         nothing = Comparison((), comparison.problems_of((), ()))
         sys.stdout.write(as_json.render(compared or nothing, cases_if_built(chosen.cases)))
@@ -114,6 +126,24 @@ def compare(outcomes: Sequence[Outcome], chosen: options.Options) -> Comparison 
         return None
     criteria = Criteria.read(installation.locate().expected, chosen.expected, chosen.strict)
     return series.compare(whole, criteria, of_matrix=True)
+
+
+def with_library_changes(outcomes: Sequence[Outcome], compared: Comparison) -> list[Outcome]:
+    """No record of another version judges a library, so the first run has to."""
+    changed = {
+        name
+        for change in compared.changes
+        if change.fails
+        and any(c.is_library for c in change.cause.follows + change.cause.candidates)
+        for value in change.values[1:]
+        for name in value.shown_by
+    }
+    return [
+        replace(each, exit=worst([each.exit, Exit.DIFFERENT]))
+        if each.combination.name in changed
+        else each
+        for each in outcomes
+    ]
 
 
 def show(
@@ -158,15 +188,18 @@ def passed_on(arguments: argparse.Namespace) -> Iterator[str]:
 
 def table(outcomes: Sequence[Outcome], success: str) -> Iterator[str]:
     """What was asked for, what was really loaded, and how it went."""
-    rows = [["runtime", "driver", "cudart", "libcuda", "cases run", "outcome"]]
+    names = [name for name, _ in outcomes[0].combination.libraries]
+    loaded = ["cudart", "libcuda", *(f"lib{name}" for name in names)]
+    rows = [["runtime", "driver", *names, *loaded, "cases run", "outcome"]]
     for outcome in outcomes:
-        asked, run, facts = outcome.combination, outcome.run, ["-", "-", "-"]
-        if run:
-            ran = sum(result.ran for result in run.results.values())
-            facts = [run.node.cudart or "-", run.node.libcuda or "-", str(ran)]
+        asked, run = outcome.combination, outcome.run
+        choices = [asked.runtime, asked.driver, *(choice for _, choice in asked.libraries)]
+        known = run.node.stack().facts() if run else {}
+        versions = [known.get(fact) or "-" for fact in ("cudart", "libcuda", *names)]
+        ran = str(sum(result.ran for result in run.results.values())) if run else "-"
         word = WORDS[outcome.exit] if outcome.exit else success
         said = ": ".join(filter(None, [word, outcome.note]))
-        rows.append([asked.runtime.label, asked.driver.label, *facts, said])
+        rows.append([*(choice.label for choice in choices), *versions, ran, said])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()

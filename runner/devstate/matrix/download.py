@@ -1,4 +1,4 @@
-"""Gets runtimes through pip and drivers through conda, from wherever those tools are set to."""
+"""Gets runtimes and libraries through pip and drivers through conda, as those tools are set up."""
 
 import functools
 import importlib.util
@@ -12,23 +12,28 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from devstate.matrix import cache
-from devstate.matrix.cache import Component, Entry
+from devstate.matrix.cache import Component, Entry, Wheel
 from devstate.model import storage
 from devstate.model.errors import NoAnswer
-from devstate.model.stack import dotted, version_of
+from devstate.model.stack import Version, dotted, version_of
 
 CONDA_TOOLS = ("micromamba", "mamba", "conda")
 DRIVER_PACKAGE = "cuda-compat-impl"
-# What is kept of a wheel. The node's own OpenCL serves every runtime, so CL/ is left out.
-WHEEL_MEMBER = re.compile(
-    r"nvidia/\w+/(?P<kept>include/(?!CL/)(\w+/)*\w[\w.]*|lib/libcudart(\.so\.[0-9.]+|_static\.a))"
-    r"|[^/]+\.dist-info/(licenses/)?(?P<licence>License\.txt)"
+# NVML comes with the driver, so every runtime gets the header that its getters were recorded with.
+NVML = "13.0"
+# What is kept of a wheel, under the name in the group. The node's own OpenCL serves every runtime.
+OF_A_RUNTIME = (
+    r"nvidia/\w+/(include/(?!CL/)(?:\w+/)*\w[\w.]*|lib/libcudart(?:\.so\.[0-9.]+|_static\.a))"
 )
+OF_A_LIBRARY = r"nvidia/\w+/lib/(lib[\w.-]+\.so[0-9.]*)"
+LICENCE = r"[^/]+\.dist-info/(licenses/)?(License\.txt|LICENSE)"
 RUNTIME_FILES = ("lib/libcudart.so.*", "include/cuda.h", "include/crt/host_defines.h")
 DRIVER_FILES = ("libcuda.so.1", "libnvidia-ptxjitcompiler.so.1")
 
 
-def fetch(folder: Path, component: Component, wanted: str) -> Entry:
+def fetch(folder: Path, component: Component | Wheel, wanted: str) -> Entry:
+    if isinstance(component, Wheel):
+        return cache.add(folder, component, functools.partial(_library, component, wanted))
     fill = fill_runtime if component is Component.RUNTIME else _driver
     return cache.add(folder, component, functools.partial(fill, wanted))
 
@@ -43,12 +48,27 @@ def wheel_names(major: int) -> tuple[str, str]:
 def fill_runtime(wanted: str, entry: Path, scratch: Path, flags: Sequence[str] = ()) -> str:
     runtime, crt = wheel_names(version_of(wanted)[0])
     wheel = fetch_wheel(runtime, wanted, scratch / "runtime", *flags)
-    version = version_of(wheel.name.split("-")[1])[:3]
+    version = _version(wheel)[:3]
     # The two wheels of a release differ in their third number.
     unpack(fetch_wheel(crt, dotted(version[:2]), scratch / "crt", *flags), entry)
+    unpack(fetch_wheel("nvidia-nvml-dev", NVML, scratch / "nvml"), entry)
     unpack(wheel, entry)
     _require(entry, RUNTIME_FILES, f"runtime {dotted(version)}")
     return dotted(version)
+
+
+def _library(kind: Wheel, wanted: str, entry: Path, scratch: Path) -> str:
+    name, _, major = kind.value.rpartition("-cu")
+    # From CUDA 13 on, only the libraries that are no part of the toolkit have it in their name.
+    is_plain = int(major) >= 13 and name not in ("cudnn", "nccl")
+    wheel = fetch_wheel(f"nvidia-{name if is_plain else kind.value}", wanted, scratch)
+    unpack(wheel, entry, OF_A_LIBRARY)
+    _require(entry, ["lib*.so.*"], wheel.name)
+    return dotted(_version(wheel))
+
+
+def _version(wheel: Path) -> Version:
+    return version_of(wheel.name.split("-")[1])
 
 
 def fetch_wheel(name: str, wanted: str, folder: Path, *flags: str) -> Path:
@@ -59,14 +79,17 @@ def fetch_wheel(name: str, wanted: str, folder: Path, *flags: str) -> Path:
     return next(folder.glob("*.whl"))
 
 
-def unpack(wheel: Path, entry: Path) -> None:
+def unpack(wheel: Path, entry: Path, kept: str = OF_A_RUNTIME) -> None:
     try:
         with zipfile.ZipFile(wheel) as archive:
-            for member in filter(None, map(WHEEL_MEMBER.fullmatch, archive.namelist())):
-                file = entry / (member["kept"] or member["licence"])
-                if file.suffix != ".py":
+            for member in archive.namelist():
+                if re.fullmatch(LICENCE, member):
+                    (entry / "License.txt").write_bytes(archive.read(member))
+                elif (found := re.fullmatch(kept, member)) and not member.endswith(".py"):
+                    file = entry / found[1]
                     file.parent.mkdir(parents=True, exist_ok=True)
-                    file.write_bytes(archive.read(member[0]))
+                    with archive.open(member) as source, file.open("wb") as copy:
+                        shutil.copyfileobj(source, copy)
     except (zipfile.BadZipFile, zlib.error) as error:
         raise NoAnswer(f"{wheel.name} is damaged: {error}") from None
 

@@ -37,6 +37,12 @@ class Outcome:
     summary: str = ""
 
 
+def _unused(combination: Combination, run: Run) -> str:
+    """A library of which the run says nothing, though it was asked about."""
+    used = {name for result in run.results.values() if result.ran for name in result.loads}
+    return next((name for name, _ in combination.libraries if name not in used), "")
+
+
 @dataclass(frozen=True)
 class Matrix:
     combinations: Sequence[Combination]
@@ -100,6 +106,7 @@ class Matrix:
             "deadline": math.isfinite(left) and f"{max(left, 0.001):.3f}",
         }
         own = [f"--{flag}={value}" for flag, value in values.items() if value]
+        own += [f"--library={n}={c.libraries}" for n, c in combination.libraries if c.libraries]
         status, summary = self._run_child(["check", *self.shared, *own], folder)
         if not self.quiet:
             print(hint, flush=True)
@@ -109,6 +116,8 @@ class Matrix:
             return Outcome(combination, Exit(status), note="see its message above")
         run = record.read(path) if path.exists() else None
         note = "" if not run or run.complete else "partial"
+        if run and status == Exit.AS_EXPECTED and (idle := _unused(combination, run)):
+            status, note = Exit.NO_ANSWER, f"no case that loads {idle} has run"
         return Outcome(combination, Exit(status), run, note, summary and summary + hint)
 
     def _run_child(self, arguments: Sequence[str], build_folder: Path) -> tuple[int, str]:

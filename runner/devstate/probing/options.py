@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from devstate.model.libraries import LIBRARIES
 from devstate.model.selection import Selection
 from devstate.system.target import Target
 
@@ -63,6 +64,16 @@ def path(text: str) -> Path:
     return Path(text)
 
 
+def library(text: str) -> tuple[str, str]:
+    """A library's name, and which one of that name is meant."""
+    name, _, which = text.partition("=")
+    if name not in LIBRARIES or not which:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not NAME=..., with one of {', '.join(LIBRARIES)}"
+        )
+    return name, which
+
+
 def _switch(text: str) -> dict[str, Any]:
     return {"action": "store_true", "help": text}
 
@@ -77,6 +88,10 @@ FLAGS: dict[str, dict[str, Any]] = {
     "allow-faults": _switch("run cases that fault the GPU, which logs Xid errors"),
     "driver": _value(path, "DIR", "use the libcuda.so.1 in DIR"),
     "cudart": _value(path, "DIR", "use the libcudart in DIR"),
+    "library": {
+        **_value(library, "NAME=DIR", "use the libNAME in DIR, such as nccl", []),
+        "action": "append",
+    },
     "simulate": _value(_count(1, 16), "N", "run on N simulated GPUs instead of hardware", 0),
     "share": _switch("run even on a GPU that is in use or under MPS"),
     "fast": _switch("set CUDA_DEVICE_MAX_CONNECTIONS=1 for every case"),
@@ -120,10 +135,11 @@ def parse(given: Mapping[str, Any]) -> Options:
     defaults = {name.replace("-", "_"): flag.get("default", False) for name, flag in FLAGS.items()}
     values = argparse.Namespace(**{"keyword": "", "ids": (), **defaults, **given})
     as_given = "share", "deadline", "timeout", "strict", "baseline", "expected", "isolate"
+    libraries = {name: Path(folder) for name, folder in values.library}
     return Options(
         selection=Selection(values.keyword, tuple(values.ids), values.full, values.allow_faults),
         cases=tuple(values.cases),
-        target=Target(values.driver, values.cudart, values.simulate, values.fast),
+        target=Target(values.driver, values.cudart, values.simulate, values.fast, libraries),
         gpus=Options.gpus if values.gpus is None else values.gpus,
         gpus_stated=values.gpus is not None,
         require_driver=values.require_driver or "",
@@ -145,6 +161,7 @@ def rerun_arguments(options: Options, job_ids: Sequence[str]) -> list[str]:
         *(("--cases", folder) for folder in options.cases),
         ("--driver", target.driver),
         ("--cudart", target.cudart),
+        *(("--library", f"{name}={folder}") for name, folder in target.libraries.items()),
         ("--simulate", target.simulate),
         ("--gpus", "0" if options.gpus == 0 else None),
         ("--timeout", options.timeout != Options.timeout and f"{Decimal(str(options.timeout)):f}"),

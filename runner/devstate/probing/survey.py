@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from devstate.model.catalogue import Case
+from devstate.model.errors import BadInput
 from devstate.model.stack import Node
 from devstate.probing import discover
 from devstate.probing.execute import Executor
@@ -26,10 +27,13 @@ def rest(
 ) -> Node:
     """Completes a node of which only the driver's view is known, with the libraries of `cases`."""
     node, launcher = executor.node, executor.launcher
+    programs = discover.programs_by_library(cases)
+    if idle := target.libraries.keys() - programs.keys():
+        raise BadInput(f"--library {min(idle)}: no case that is selected and built loads it")
     # Under a driver that did not start, nothing shows which GPUs the mask leaves to this job.
     mask = executor.mask_showing([0]) if node.gpus else ""
     if node.driver_failure and node.driver_failure.hung:
-        cudart, opencl, cases = False, False, ()
+        cudart, opencl, programs = False, False, {}
     try:
         # With the GPUs held, another devstate run does not look like someone else's work. Nor does
         # this one to it, if a layer gives these children a context.
@@ -39,7 +43,7 @@ def rest(
             platforms = pool.submit(discover.opencl, launcher, mask) if opencl else None
             libraries = {
                 name: pool.submit(discover.library, launcher, name, program)
-                for name, program in discover.programs_by_library(cases).items()
+                for name, program in programs.items()
             }
     except locks.LockTimeout:
         executor.launcher.time_left()
@@ -49,4 +53,7 @@ def rest(
         require_loaded("--cudart", target.cudart, node.libraries, "libcudart")
     for name, answer in libraries.items():
         node = discover.with_library(node, name, answer.result())
+        require_loaded(
+            f"--library {name}", target.libraries.get(name), node.libraries, f"lib{name}"
+        )
     return replace(node, opencl=platforms.result()) if platforms else node

@@ -14,7 +14,18 @@ from pathlib import Path
 TOOLKIT_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH")
 USUAL_PARENT = Path("/usr/local")
 # Before CUDA 13, each library's wheel has a folder of its own.
-WHEEL_FOLDERS = ("cublas", "cusolver", "cusparse", "npp", "cuda_cupti", "nvjitlink")
+WHEEL_FOLDERS = (
+    "cublas",
+    "cusolver",
+    "cusparse",
+    "curand",
+    "npp",
+    "cuda_cupti",
+    "cuda_nvrtc",
+    "nvjitlink",
+)
+# These keep theirs, whichever version of CUDA they are for. The wheel's name says which.
+FOLDERS_OF_ANY_VERSION = ("cudnn", "nccl")
 
 
 def folders(
@@ -22,12 +33,19 @@ def folders(
 ) -> list[Path]:
     """The first folder that holds this soname, then those of the libraries that go with it."""
     # A bundle carries cudart alone, so cuBLAS and the like are still the node's.
-    own = [carried] if _holds(carried, cudart) else []
+    found = [carried] if _holds(carried, cudart) else []
     for first, *others in _candidates(python_path, environment):
         # A folder that also holds a driver would change which one is tested.
         if _holds(first, cudart) and not _holds(first, "libcuda.so.1"):
-            return [*own, first, *(folder for folder in others if _holds(folder, "."))]
-    return own
+            found += [first, *(folder for folder in others if _holds(folder, "."))]
+            break
+    major = cudart.split(".")[2]
+    for packages in (Path(entry).absolute() for entry in python_path if entry):
+        for name in FOLDERS_OF_ANY_VERSION:
+            folder = packages / "nvidia" / name / "lib"
+            if _holds(folder, ".") and any(packages.glob(f"nvidia_{name}_cu{major}-*.dist-info")):
+                found.append(folder)
+    return found
 
 
 def holding(pattern: str, python_path: Sequence[str], environment: Mapping[str, str]) -> list[Path]:

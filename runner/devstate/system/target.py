@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from devstate.model.errors import BadInput
@@ -17,6 +17,8 @@ class Target:
     cudart: Path | None = None
     simulate: int = 0
     fast: bool = False
+    # By the name of an optional library, the folder to take it from.
+    libraries: Mapping[str, Path] = field(default_factory=dict)
 
 
 def search_first(folder: Path, environment: Mapping[str, str]) -> str:
@@ -50,9 +52,11 @@ def environment_for(
         environment["LD_LIBRARY_PATH"] = search_first(installation.simulator, environment)
         if kind := environment.get("DEVSTATE_SIM_NODE"):
             environment["LD_LIBRARY_PATH"] = search_first(_node(installation, kind), environment)
+    # A later one goes in front, since a toolkit's folder holds the optional libraries too.
     wanted = {
         "--cudart": (target.cudart, "libcudart.so.*"),
         "--driver": (target.driver, "libcuda.so.1"),
+        **{f"--library {n}": (folder, f"lib{n}.so.*") for n, folder in target.libraries.items()},
     }
     for flag, (folder, library) in wanted.items():
         if folder is not None:
@@ -75,6 +79,6 @@ def require_loaded(flag: str, folder: Path | None, libraries: Mapping[str, str],
     loaded = libraries.get(name, f"no {name}")
     if folder and loaded not in {str(file.resolve()) for file in folder.glob(f"{name}.so*")}:
         said = f"{flag} {folder}: the probes loaded {loaded} instead"
-        if name == "libcudart":
-            said += " (a build takes only runtimes of its own major version)"
+        if name != "libcuda" and name in libraries:
+            said += " (a build takes only the major version that it was made for)"
         raise BadInput(said)
