@@ -1,11 +1,14 @@
 """What a function waits for, from made-up recordings."""
 
+from dataclasses import replace
+
 import pytest
 
+from devstate.explain import changes
 from devstate.model import expectations, waits
 from devstate.model.expectations import Expectations, Record
 from devstate.model.stack import Stack
-from devstate.model.waits import Change, Trait
+from devstate.model.waits import Trait
 from devstate.system.installation import CHECKOUT
 
 
@@ -57,15 +60,22 @@ def test_the_nearest_stack_answers_and_else_the_newest_that_its_driver_serves():
 def test_a_change_is_put_down_to_the_version_that_brought_it():
     device = (Trait.DEVICE,)
     by_stack = {"A/580/11.8": (), "A/580/12.4": device, "A/580/13.0": device, "A/590/13.0": ()}
-    assert waits.of(recorded(by_stack), "cudaFree", stack("A/580/13.0")).changes == (
-        Change(Trait.DEVICE, "runtime", "12.4", True),
-        Change(Trait.DEVICE, "driver", "590", False),
-    )
+    assert list(changes.of_waiting("cudaFree", recorded(by_stack))) == [
+        f"From runtime 12.4, it {Trait.DEVICE.words}.",
+        f"From driver 590, it no longer {Trait.DEVICE.words}.",
+    ]
+
+
+def test_the_libraries_that_come_with_a_runtime_hide_no_change():
+    known = recorded({"A/580/12.0": (), "A/580/13.0": (Trait.DEVICE,)})
+    for name, each in known.stacks.items():
+        known.stacks[name] = replace(each, library_versions={"cublas": each.cudart})
+    assert len(list(changes.of_waiting("cudaFree", known))) == 1
 
 
 def test_a_difference_between_gpus_is_no_change_of_version():
     known = recorded({"A/580/12.0": (), "A/580/13.0": (), "B/580/13.0": (Trait.DEVICE,)})
-    assert waits.of(known, "cudaFree").changes == ()
+    assert not list(changes.of_waiting("cudaFree", known))
 
 
 def test_synchronising_on_an_event_is_not_told_as_a_call_that_returns():

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
-from devstate.explain import effects
+from devstate.explain import changes, effects
 from devstate.explain.knowledge import Answer, Knowledge, Line, Section
 from devstate.model import waits
 from devstate.model.catalogue import Case
-from devstate.model.counts import collected, counted
-from devstate.model.expectations import Expectations
+from devstate.model.counts import collected
 from devstate.model.functions import CONTROL, RESULT, SUCCESSES, Function
 from devstate.model.grounds import Ground
 from devstate.model.ids import SWEEP
@@ -71,7 +70,7 @@ def answer(function: Function, knowledge: Knowledge) -> Answer:
         Section("What it waits for", [*_waiting(function, knowledge)]),
         Section("What a valid call does", [*effects.lines(function, control.values())]),
         *(Section(t, [*_asked(asked, function, knowledge)]) for t, asked in _QUESTIONS.items()),
-        Section("What changed between versions", _changed(rows, knowledge.recorded)),
+        Section("What changed between versions", [*changes.lines(rows, knowledge.recorded)]),
         Section("Cases that call it", [*_written(cases, rows, knowledge)]),
     ]
     summary = [opening(function, knowledge), function.prototype]
@@ -114,31 +113,6 @@ def opening(function: Function, knowledge: Knowledge) -> str:
     held = validity.in_words(case, rests_on, by_situation, stacks)
     invalid = function.invalid and f"The sweep has no valid call for it: {function.invalid}."
     return " ".join(filter(None, [f"{function.name} {sentence}.", held, invalid]))
-
-
-def _changed(rows: Sequence[Case], recorded: Expectations) -> list[Line]:
-    """What it waits for has a section of its own."""
-    kept = (row for row in rows if row.table not in (waits.WAITS_FOR, waits.HOLDS_UP))
-    cases = {row.id: row for row in kept if row.id in recorded.cases}
-    if not cases:
-        return []
-    if any(_may_differ(row, recorded) for row in cases.values()):
-        # It loads all of `diff`, which no other answer needs.
-        from devstate.explain import changes
-
-        if found := changes.lines(cases, recorded):
-            return found
-    count = len({name for id_ in cases for name in recorded.cases[id_]})
-    return [Line(f"Nothing, on the {counted(count, 'recorded stack')} that ran it.")]
-
-
-def _may_differ(row: Case, recorded: Expectations) -> bool:
-    """A reading that some stacks lack counts only in an inventory, or where the call crashes."""
-    taken = [record.readings for record in recorded.cases[row.id].values()]
-    pairs = {pair for readings in taken for pair in readings.items()}
-    if row.grows or (OUTCOME, COMPLETED) not in pairs:
-        return any(readings != taken[0] for readings in taken)
-    return len(pairs) > len(dict(pairs))
 
 
 def _written(cases: Iterable[Case], rows: Sequence[Case], knowledge: Knowledge) -> Iterator[Line]:
@@ -201,7 +175,7 @@ def _waiting(function: Function, knowledge: Knowledge) -> Iterator[Line]:
     yield from _asked(questions, function, knowledge)
     stacks = knowledge.recorded.stacks
     read = [stacks[name] for name in _by_stack(waits.WAITS_FOR, function, knowledge)]
-    since = " ".join(map(str, found.changes))
+    since = " ".join(changes.of_waiting(function.name, knowledge.recorded))
     yield Line(since or f"recorded only on {versions.covered(read, read)}", "since when")
 
 

@@ -1,14 +1,12 @@
 """What the recordings say that a function waits for, and what it holds up. Pure."""
 
-import itertools
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
 from devstate.model.expectations import Expectations
 from devstate.model.ids import SWEEP, function_of
 from devstate.model.results import AS_DOCUMENTED, OUTCOME, Scope
-from devstate.model.stack import Stack, version_of
+from devstate.model.stack import Stack
 
 WAITS_FOR, HOLDS_UP = f"{SWEEP}.WaitsFor", f"{SWEEP}.HoldsUp"
 # The sweep's events are complete, so this case shows what the calls that wait for one do.
@@ -30,26 +28,11 @@ class Trait(Enum):
 
 
 @dataclass(frozen=True)
-class Change:
-    trait: Trait
-    # "runtime" or "driver", and its first recorded version that has gained or lost the trait.
-    component: str
-    version: str
-    gained: bool
-
-    def __str__(self) -> str:
-        verb = self.trait.words if self.gained else f"no longer {self.trait.words}"
-        return f"From {self.component} {self.version}, it {verb}."
-
-
-@dataclass(frozen=True)
 class Waits:
     # The name of the recorded stack that this holds for.
     stack: str
     # A wait for the device includes each stream, so those are then left out.
     traits: tuple[Trait, ...]
-    # Over that stack's driver with other runtimes, and over its runtime with other drivers.
-    changes: tuple[Change, ...] = ()
     for_event: bool = False
 
     @property
@@ -79,7 +62,7 @@ def having(recorded: Expectations, trait: Trait) -> list[str]:
 
 def of(recorded: Expectations, function: str, stack: Stack | None = None) -> Waits | None:
     """On the recorded stack nearest to `stack`, or else on the newest. None if never read."""
-    seen = {trait: _seen(recorded, function, trait) for trait in Trait}
+    seen = {trait: by_stack(recorded, function, trait) for trait in Trait}
     names = {name for trait in Trait if trait.table == WAITS_FOR for name in seen[trait]}
     if not names:
         return None
@@ -96,31 +79,13 @@ def of(recorded: Expectations, function: str, stack: Stack | None = None) -> Wai
 
     included = (Trait.DEFAULT_STREAM, Trait.OWN_STREAM) if holds(Trait.DEVICE) else ()
     traits = tuple(trait for trait in Trait if holds(trait) and trait not in included)
-    changes = (c for trait in Trait for c in _changes(trait, seen[trait], recorded.stacks, found))
     shown = recorded.cases.get(EVENT_CASE, {}).values() if function in _EVENT_CALLS else ()
     for_event = any(record.readings[OUTCOME] == AS_DOCUMENTED for record in shown)
-    return Waits(name, traits, tuple(changes), for_event)
+    return Waits(name, traits, for_event)
 
 
-def _seen(recorded: Expectations, function: str, trait: Trait) -> dict[str, bool]:
-    """By the name of each stack that took the reading."""
+def by_stack(recorded: Expectations, function: str, trait: Trait) -> dict[str, bool]:
+    """Whether it has the trait, by the name of each stack that took the reading."""
     records = recorded.cases.get(f"{trait.table}/{function}", {})
     values = {name: record.readings.get(trait.reading) for name, record in records.items()}
     return {name: value == "true" for name, value in values.items() if value in ("true", "false")}
-
-
-def _changes(
-    trait: Trait, seen: Mapping[str, bool], stacks: Mapping[str, Stack], through: Stack
-) -> Iterator[Change]:
-    taken = [(stacks[name], value) for name, value in seen.items()]
-    series = {
-        "runtime": {(s.cudart, value) for s, value in taken if s.libcuda == through.libcuda},
-        "driver": {(s.libcuda, value) for s, value in taken if s.cudart == through.cudart},
-    }
-    for component, pairs in series.items():
-        # Where two GPUs disagree on one version, it is not the version that decides.
-        agreed = [(version, value) for version, value in pairs if (version, not value) not in pairs]
-        agreed.sort(key=lambda pair: version_of(pair[0]))
-        for (_, before), (version, after) in itertools.pairwise(agreed):
-            if before != after:
-                yield Change(trait, component, version, after)
