@@ -1,5 +1,6 @@
 """What the recordings say that a function waits for, and what it holds up. Pure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -31,7 +32,7 @@ class Trait(Enum):
 class Waits:
     # The name of the recorded stack that this holds for.
     stack: str
-    # A wait for the device includes each stream, so those are then left out.
+    # The widest.
     traits: tuple[Trait, ...]
     for_event: bool = False
 
@@ -46,6 +47,12 @@ class Waits:
         if self.for_event:
             said.insert(0, "waits for the work before its event")
         return ", and ".join(said if self.blocks else ["returns without waiting", *said])
+
+
+def widest(traits: Sequence[Trait]) -> tuple[Trait, ...]:
+    """A wait for the device includes each stream, so those are then left out."""
+    included = (Trait.DEFAULT_STREAM, Trait.OWN_STREAM) if Trait.DEVICE in traits else ()
+    return tuple(trait for trait in traits if trait not in included)
 
 
 def functions(recorded: Expectations) -> list[str]:
@@ -77,8 +84,7 @@ def of(recorded: Expectations, function: str, stack: Stack | None = None) -> Wai
         nearest = recorded.nearest(f"{trait.table}/{function}", found, Scope.GPU, seen[trait])
         return nearest is not None and seen[trait][nearest]
 
-    included = (Trait.DEFAULT_STREAM, Trait.OWN_STREAM) if holds(Trait.DEVICE) else ()
-    traits = tuple(trait for trait in Trait if holds(trait) and trait not in included)
+    traits = widest([trait for trait in Trait if holds(trait)])
     shown = recorded.cases.get(EVENT_CASE, {}).values() if function in _EVENT_CALLS else ()
     for_event = any(record.readings[OUTCOME] == AS_DOCUMENTED for record in shown)
     return Waits(name, traits, for_event)

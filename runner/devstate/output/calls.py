@@ -8,7 +8,7 @@ from devstate.model.ending import Ending
 from devstate.model.functions import RESULT, SUCCESSES
 from devstate.model.ids import FRAMEWORKS, SWEEP, JobId
 from devstate.model.results import OUTCOME
-from devstate.model.waits import Trait
+from devstate.model.waits import Trait, widest
 
 FORKED, BREAKS = "cuInit in a forked child", "breaks the capture"
 FIRST_WAIT, IN_ORDER = "first waits at call", "takes effect in its stream's order"
@@ -93,8 +93,8 @@ def verb(reading: str, value: str) -> str:
 def verbs(readings: Mapping[str, str]) -> list[str]:
     """What another verb implies is left out."""
     implied = [name for name in _OTHER_RESULTS if readings.get(name) == readings.get(RESULT)]
-    if readings.get(Trait.DEVICE.reading) == "true":
-        implied += [Trait.DEFAULT_STREAM.reading, Trait.OWN_STREAM.reading]
+    traits = [trait for trait in Trait if readings.get(trait.reading) == "true"]
+    implied += [trait.reading for trait in traits if trait not in widest(traits)]
     said = [verb(n, readings[n]) for n in TOLD if n in readings and n not in implied]
     if Trait.DEVICE.reading in readings and not any(each.startswith("waits") for each in said):
         said.append("does not wait")
