@@ -14,6 +14,7 @@ from atlas_sample import CONTEXT, MARKUP, on_runtime, render, with_markup
 from devstate.atlas import folder, site, waits
 from devstate.explain import guides
 from devstate.model.catalogue import Needs
+from devstate.model.costs import MIB, Cost, Unit
 from devstate.model.counts import collected
 from devstate.model.errors import BadInput
 from devstate.model.stack import Platform
@@ -236,6 +237,19 @@ def test_another_folder_is_left_alone(tmp_path, name, text, message):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: text}
     with pytest.raises(BadInput, match="Not a directory"):
         folder.write(tmp_path / name, {"index.html": "new"})
+
+
+def test_a_run_shows_its_costs_beside_the_recorded_ones():
+    def taking(mib, **stack):
+        costs = {"a context": Cost(Unit.MEMORY, mib * MIB)}
+        return run(observed(CONTEXT, {}, costs=costs), on=node(**stack))
+
+    pages = render([taking(500, cudart="12.0"), taking(520)], [("mine", taking(777))])
+    answer, _, rest = words(pages[f"cases/{CONTEXT}.html"]).partition(" Costs ")
+
+    assert re.findall(r"(\d+) MiB", answer) == ["520"]
+    assert re.findall(r"(\d+) MiB", rest) == ["500", "520", "777"]
+    assert "run mine a context 777 MiB" in rest
 
 
 def test_the_command(devstate, tmp_path):

@@ -61,7 +61,6 @@ def run(arguments: argparse.Namespace) -> int:
     own = samples.of_expectations(criteria.own, cases)
     recorded += (replace(sample, name=OWN + sample.name) for sample in own)
     gathered = content.gather(cases.values(), catalogue.load_gaps(installed.gaps), recorded, runs)
-    gathered = replace(gathered, costs=criteria.shipped.costs)
     symptoms = catalogue.load_symptoms(installed.symptoms)
     evidence = catalogue.load_evidence(installed.evidence)
     highlights = catalogue.load_highlights(installed.highlights)

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from devstate.diff.recorded import compare
@@ -12,7 +12,6 @@ from devstate.judging.finding import Finding
 from devstate.model.case_index import covering
 from devstate.model.catalogue import Case, Gap
 from devstate.model.counts import grouped
-from devstate.model.expectations import Figures
 from devstate.model.ids import case_id_of, function_of
 from devstate.model.requirements import unmet_by_promise
 from devstate.model.results import Result, State
@@ -31,7 +30,6 @@ class Content:
     run_names: frozenset[str]
     # The swept rows, which are too many for the other pages, and are kept out of them.
     sweep: "Content | None" = None
-    costs: Figures = field(default_factory=dict)
 
     @property
     def parts(self) -> list["Content"]:

@@ -9,6 +9,7 @@ from devstate.explain.guides import Guide, Uncovered
 from devstate.explain.knowledge import Answer, Knowledge
 from devstate.model import catalogue
 from devstate.model.catalogue import Symptom
+from devstate.model.costs import Costs
 from devstate.model.expectations import Expectations, Record
 from devstate.model.functions import Api, Function
 from devstate.output.text import printable
@@ -25,10 +26,13 @@ def knowledge_of(
     """The user's real runs count beside the recorded stacks."""
     real = [sample for part in content.parts for sample in part.real]
     records: dict[str, dict[str, Record]] = {}
+    costs: dict[str, dict[str, Costs]] = {}
     for sample in real:
         for result in (result for result in sample.results.values() if result.ran):
             records.setdefault(result.id, {})[sample.name] = Record(result.readings)
-    recorded = Expectations({sample.name: sample.stack for sample in real}, records, content.costs)
+            if result.costs:
+                costs.setdefault(result.id, {})[sample.name] = result.costs
+    recorded = Expectations({sample.name: sample.stack for sample in real}, records, costs)
     shown = [case for part in content.parts for case in part.cases.values()]
     # As `explain` knows them, so that both rank alike: without the rows of other toolkits.
     listed = {case.table for case in shown if case.claim}

@@ -106,6 +106,9 @@ def of_expectations(expectations: Expectations, cases: Mapping[str, Case]) -> li
     for name, stack in expectations.stacks.items():
         records = {id_: each[name] for id_, each in expectations.cases.items() if name in each}
         results = {id_: made[id_, id(each)] for id_, each in records.items()}
+        for id_, figures in expectations.costs.items():
+            if name in figures and id_ in results:
+                results[id_] = replace(results[id_], costs=figures[name])
         reasons = {id_: each.reason for id_, each in records.items() if each.reason}
         samples.append(Sample(name, (stack,), results, reasons=reasons))
     return sorted(samples, key=version_order)

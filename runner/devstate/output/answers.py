@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from devstate.model.catalogue import Case
 from devstate.model.costs import Costs
-from devstate.model.counts import counted
+from devstate.model.counts import counted, grouped
 from devstate.model.expectations import Expectations
 from devstate.model.grounds import Ground
 from devstate.model.ids import NO_DEVICES, JobId
@@ -63,9 +63,10 @@ def of(
             sentence, detail = f"Nothing is known of {subject} in this situation.", [case.claim]
         return Statement(sentence, _never_run(cases, evidence), "".join(detail), ran=False)
 
-    if figures := recorded.costs.get(case.id + repeat):
+    if len(cases) == 1 and (figures := recorded.costs.get(case.id + repeat)):
         newest_first = sorted(figures, key=lambda name: recorded.stacks[name].recency, reverse=True)
-        first, *others = (_of_costs(recorded.stacks[name], figures[name]) for name in newest_first)
+        by_model = grouped(newest_first, lambda name: recorded.stacks[name].gpu).values()
+        first, *others = (_of_costs(recorded.stacks[name], figures[name]) for name, *_ in by_model)
         return Statement(first, " ".join([*others, _LEAST]), case.claim, is_claim=False)
 
     def where(rests_on: Sequence[Ground]) -> str:
