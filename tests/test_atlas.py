@@ -287,7 +287,8 @@ def test_the_command(devstate, tmp_path):
 def test_a_guide_says_which_of_its_cases_never_ran(monkeypatch, tmp_path):
     monkeypatch.setattr(guides, "FILE", tmp_path / "guides.ini")
     guides.FILE.write_text(
-        "[Not covered]\n[Theme: name]\nquestion = Why?\nanswer = Since.\ndo = So.\ncues = why\n"
+        "[Rows]\n[Not covered]\n"
+        "[Theme: name]\nquestion = Why?\nanswer = Since.\ndo = So.\ncues = why\n"
         f"shown = {CONTEXT}\n  peer.NeverRan\n  not.Built"
     )
     text = words(render()["guides.html"])

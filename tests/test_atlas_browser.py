@@ -57,6 +57,7 @@ FLAGS = (
 
 
 ASKED = [*QUESTIONS, "709", "cudaFree", "green split", "constructor", "é ("]
+ASKED += ["cudnnCreate", "does ncclCommDestroy wait?", "does nvrtc poison fork"]
 
 
 def likely_to_overflow(atlas):

@@ -18,7 +18,9 @@ from package_site import contents
 
 WRITER = runpy.run_path(str(CHECKOUT / "harness/cmake/write_catalogue.py"))
 OPTIONAL_AREAS = ("opencl", "libraries", "profiler", "nvml-getters")
-OPTIONAL_HEADER = re.compile(r"#include <(CL/|cu(blas|dnn|pti|rand|solver|sparse)|nccl|npp|nv[mrJ])")
+OPTIONAL_HEADER = re.compile(
+    r"#include <(CL/|cu(blas|dnn|pti|rand|solver|sparse)|nccl|npp|nv[mrJ])"
+)
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,13 @@
-"""The atlas's side of `explain`: a page for each error and function, and the search's index."""
+"""The atlas's side of `explain`: the pages of errors, functions and libraries, and the index."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from devstate.atlas.content import Content
-from devstate.explain import cards, errors, search, vocabulary
+from devstate.explain import cards, errors, libraries, search, vocabulary
 from devstate.explain.guides import Guide, Uncovered
 from devstate.explain.knowledge import Answer, Knowledge
+from devstate.explain.libraries import Library
 from devstate.model import catalogue
 from devstate.model.catalogue import Symptom
 from devstate.model.costs import Costs
@@ -40,10 +41,10 @@ def knowledge_of(
     return Knowledge(tables, recorded, functions, symptoms, evidence)
 
 
-def page_of(subject: Guide | errors.Error | Function) -> str:
+def page_of(subject: Guide | errors.Error | Function | Library) -> str:
     if isinstance(subject, Guide):
         return f"guides.html#{subject.name}"
-    if isinstance(subject, Function):
+    if isinstance(subject, Function | Library):
         return f"{FOLDER}/{subject.name}.html"
     return f"{FOLDER}/{subject.names[0] if subject.number is None else subject.number}.html"
 
@@ -54,6 +55,8 @@ def answers(index: search.Index, knowledge: Knowledge) -> Iterator[tuple[str, An
     for subject in (topic.subject for topic in index.topics):
         if isinstance(subject, Function):
             yield page_of(subject), cards.answer(subject, knowledge)
+        elif isinstance(subject, Library):
+            yield page_of(subject), libraries.answer(subject, knowledge)
         elif isinstance(subject, errors.Error):
             yield page_of(subject), errors.answer(subject, seen, knowledge)
 
@@ -62,6 +65,7 @@ def pages_by_kind(index: search.Index) -> dict[str, list[str]]:
     subjects = [topic.subject for topic in index.topics]
     functions = sorted((s for s in subjects if isinstance(s, Function)), key=lambda f: f.name)
     pages = {f"{a.value.title()} API": [page_of(f) for f in functions if f.api is a] for a in Api}
+    pages["Libraries"] = [page_of(each) for each in subjects if isinstance(each, Library)]
     pages["Errors"] = [page_of(each) for each in subjects if isinstance(each, errors.Error)]
     return {kind: of_kind for kind, of_kind in pages.items() if of_kind}
 
@@ -77,6 +81,7 @@ def search_data(
             "title": printable(topic.title),
             "summary": printable(topic.summary),
             "isGuide": topic.is_guide,
+            "isCase": topic.is_case,
             "isUncovered": topic.is_uncovered,
             "answersByWords": topic.answers_by_words,
         }
@@ -86,7 +91,7 @@ def search_data(
             return {**found, "page": page_of(subject), "advice": subject.advice}
         if isinstance(subject, Function):
             return {**found, "page": page_of(subject), "summary": cards.opening(subject, knowledge)}
-        if isinstance(subject, errors.Error):
+        if isinstance(subject, errors.Error | Library):
             return {**found, "page": page_of(subject)}
         fix = knowledge.symptom(topic.symptom).fix
         return {
@@ -96,8 +101,8 @@ def search_data(
             "advice": printable(topic.symptom and f"{topic.symptom}. {fix}"),
             "rows": [
                 (printable(row.id.partition("/")[2]), case_page(row.id))
-                for row in knowledge.tables[topic.title].rows
-                if row.id != row.table and not row.function
+                for row in knowledge.tables[subject.table].rows
+                if row.id != row.table == topic.title and not row.function
             ],
         }
 

@@ -102,7 +102,7 @@ def distinct(content: Content, job_id: str, value: Callable[[Result], Value | No
         return [only if is_recorded else replace(only, where=_where(content, samples, ""))]
 
     recorded = [[s for s in each if s.name not in content.run_names] for each in showing.values()]
-    told = _told_apart(recorded, tried[0][1].scope)
+    told = _told_apart(recorded, content.case_of(job_id).needs.loads, tried[0][1].scope)
     return [
         Value(
             each.text,
@@ -113,14 +113,16 @@ def distinct(content: Content, job_id: str, value: Callable[[Result], Value | No
     ] or [ABSENT]
 
 
-def _told_apart(groups: Sequence[Sequence[Sample]], scope: Scope) -> list[str]:
+def _told_apart(
+    groups: Sequence[Sequence[Sample]], loads: Sequence[str], scope: Scope
+) -> list[str]:
     """By their versions where those suffice, and else by their names."""
     among = [sample.stack for group in groups for sample in group]
 
     def words(group: Sequence[Sample]) -> str:
         if scope is Scope.OPENCL:
             return ", ".join(sorted({" + ".join(s.stack.opencl_names) for s in group}))
-        return versions.telling([sample.stack for sample in group], among)
+        return versions.telling([sample.stack for sample in group], among, loads)
 
     told = [words(group) if group else "" for group in groups]
     return [

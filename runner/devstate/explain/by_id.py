@@ -114,7 +114,7 @@ def _case(job: plan.Job, function: Function | None, program: str) -> Iterator[st
 
 
 def history(title: str, job_id: str, recorded: Expectations) -> Iterator[str]:
-    """Each value of each reading, with the stacks that showed it, oldest first."""
+    """Each value of each reading, with the stacks that showed it, oldest first, and then costs."""
     records = recorded.cases.get(job_id, {})
 
     def age(name: str) -> tuple[object, ...]:
@@ -135,5 +135,9 @@ def history(title: str, job_id: str, recorded: Expectations) -> Iterator[str]:
         else:
             yield f"  {name} differs:"
             yield from (f"    {value}  on {', '.join(on)}" for value, on in values.items())
+    figures = recorded.costs.get(job_id, {})
+    for stack in sorted(figures, key=age):
+        costs = (f"{name} takes {cost}" for name, cost in figures[stack].items())
+        yield f"  on {stack}: {', '.join(costs)}"
     reasons = collected((records[stack].reason, stack) for stack in stacks)
     yield from (f"  known on {', '.join(on)}: {why}" for why, on in reasons.items() if why)

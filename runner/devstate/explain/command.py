@@ -6,10 +6,11 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from devstate.explain import cards, errors, guides, search, terminal
+from devstate.explain import cards, errors, guides, libraries, search, terminal
 from devstate.explain.errors import Error
 from devstate.explain.guides import Guide, Uncovered
 from devstate.explain.knowledge import Answer, Knowledge
+from devstate.explain.libraries import Library
 from devstate.model import catalogue, expectations, functions
 from devstate.model.catalogue import Case, Tables
 from devstate.model.errors import BadInput, Exit
@@ -30,7 +31,7 @@ such as visibility.Grammar, lists the rows. It exits 2 if nothing is near."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    what = "a question, a pasted error, an error's number or name, a function, or a case's id"
+    what = "a question, a pasted error, an error's number or name, a function, library or case"
     parser.add_argument("question", nargs="+", metavar="WHAT", help=what)
     parser.add_argument("-v", dest="verbose", action="store_true", help="leave nothing out")
     options.declare(parser, "cases", "expected")
@@ -72,7 +73,7 @@ def _by_search(
         yield from ("", search.NEAREST, "", *_hits(others, knowledge)) if near else ()
     elif isinstance(best, Case):
         yield from _hits([first, *others], knowledge)
-        command = shlex.join([arguments.program, "explain", best.table])
+        command = shlex.join([arguments.program, "explain", first.title])
         yield from ("", f"For a case's code and history: {command}")
     else:
         yield from terminal.answer(_page(best, knowledge), arguments.verbose)
@@ -88,9 +89,11 @@ def _hits(topics: Iterable[search.Topic], knowledge: Knowledge) -> Iterator[str]
     return terminal.topics([*map(opened, topics)], knowledge)
 
 
-def _page(subject: Guide | Error | Function, knowledge: Knowledge) -> Answer:
+def _page(subject: Guide | Error | Function | Library, knowledge: Knowledge) -> Answer:
     if isinstance(subject, Guide):
         return guides.answer(subject, knowledge)
     if isinstance(subject, Error):
         return errors.answer(subject, errors.sightings(knowledge, subject), knowledge)
+    if isinstance(subject, Library):
+        return libraries.answer(subject, knowledge)
     return cards.answer(subject, knowledge)

@@ -3,9 +3,10 @@
 import configparser
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from devstate.explain.knowledge import Answer, Knowledge, Line, Section
 from devstate.model.counts import counted
@@ -15,7 +16,7 @@ from devstate.model.stack import Stack, Version, version_of
 from devstate.output.answers import Statement
 
 FILE = Path(__file__).with_suffix(".ini")
-_WORDS, _NOT_COVERED = "Words", "Not covered"
+_WORDS, _NOT_COVERED, _ROWS = "Words", "Not covered", "Rows"
 
 # It fits a question that has a phrase from each of its parts.
 Cue = tuple[tuple[str, ...], ...]
@@ -80,9 +81,15 @@ class Uncovered:
     cues: tuple[Cue, ...] = ()
 
 
+class _Content(NamedTuple):
+    guides: list[Guide]
+    uncovered: list[Uncovered]
+    row_cues: dict[str, tuple[Cue, ...]]
+
+
 def load() -> list[Guide]:
     """Theme by theme, and in each the commonest question first."""
-    return _parsed(FILE)[0]
+    return _parsed(FILE).guides
 
 
 def of_error(number: int | None) -> Guide | None:
@@ -95,7 +102,12 @@ def of_error(number: int | None) -> Guide | None:
 
 
 def uncovered() -> list[Uncovered]:
-    return _parsed(FILE)[1]
+    return _parsed(FILE).uncovered
+
+
+def row_cues() -> Mapping[str, tuple[Cue, ...]]:
+    """By table, what a question asks, besides naming a row, for that row to be its answer."""
+    return _parsed(FILE).row_cues
 
 
 def proofs(guide: Guide, knowledge: Knowledge) -> dict[str, Statement]:
@@ -120,14 +132,15 @@ class _Parser(configparser.ConfigParser):
 
 
 @functools.cache
-def _parsed(file: Path) -> tuple[list[Guide], list[Uncovered]]:
+def _parsed(file: Path) -> _Content:
     parser = _Parser(interpolation=None)
     parser.read_string(file.read_text(encoding="utf-8"))
-    titles = (title for title in parser.sections() if title not in (_WORDS, _NOT_COVERED))
+    titles = (title for title in parser.sections() if title not in (_WORDS, _NOT_COVERED, _ROWS))
     topics = parser[_NOT_COVERED].items()
-    return (
+    return _Content(
         [_guide(parser[title]) for title in titles],
         [Uncovered(f"No case covers {topic}.", _cues(lines, parser)) for topic, lines in topics],
+        {table: _cues(lines, parser) for table, lines in parser[_ROWS].items()},
     )
 
 

@@ -2,10 +2,10 @@
 
 Sharing words with a question makes a topic near, but not an answer. The answer is the first of:
 
-1. the error, function, symptom or guide that the question names, if it says nothing else
+1. the error, function, library, symptom or guide that the question names, if it says nothing else
 2. the guide for an error that it quotes, or else that error
 3. that no case covers it, if it fits a cue of something that is known to have no case
-4. the nearest guide that has a cue which fits
+4. the nearest guide, or else row, that has a cue which fits
 5. if it is keywords and no sentence, the nearest guide, or else case, that has them all
 6. that no case is known to cover it
 
@@ -16,13 +16,14 @@ import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from devstate.explain import errors, guides
+from devstate.explain import errors, guides, libraries
 from devstate.explain.errors import Error
 from devstate.explain.guides import Cue, Guide, Uncovered
 from devstate.explain.knowledge import Knowledge
+from devstate.explain.libraries import Library
 from devstate.explain.vocabulary import (
     bare,
     distinct_words,
@@ -34,6 +35,7 @@ from devstate.explain.vocabulary import (
 )
 from devstate.model.catalogue import Case, Table
 from devstate.model.functions import CALL, Function
+from devstate.model.ids import JobId
 
 # How much a word counts, by where it stands.
 SYMPTOM, TITLE, CLAIM, DETAIL = 6, 3, 2, 1
@@ -56,7 +58,7 @@ NEAREST = "These are only the nearest topics:"
 @dataclass(frozen=True)
 class Topic:
     # A table stands as its first row.
-    subject: Uncovered | Guide | Error | Function | Case
+    subject: Uncovered | Guide | Error | Function | Library | Case
     title: str
     summary: str
     # Its texts, by how much their words count.
@@ -69,6 +71,10 @@ class Topic:
     @property
     def is_guide(self) -> bool:
         return isinstance(self.subject, Guide)
+
+    @property
+    def is_case(self) -> bool:
+        return isinstance(self.subject, Case)
 
     @property
     def is_uncovered(self) -> bool:
@@ -119,6 +125,7 @@ class Index:
             self.names.get(bare(question)),
             *(place for place in near if QUOTED in cued.get(place, ())),
             *(place for place in near if place in cued and self.topics[place].is_uncovered),
+            *(place for place in near if place in cued and not self.topics[place].is_case),
             *(place for place in near if place in cued),
             *(place for place in guides_first if is_keywords and self._has_all(place, question)),
         ]
@@ -158,7 +165,11 @@ class Index:
 def index(knowledge: Knowledge, question: str | None = None) -> Index:
     """One that has to answer only this question is made sooner."""
     known_errors = errors.known(knowledge)
-    pages = [*map(_of_error, known_errors), *map(_of_function, knowledge.functions.values())]
+    pages = [
+        *map(_of_error, known_errors),
+        *map(_of_function, knowledge.functions.values()),
+        *map(_of_library, libraries.known(knowledge)),
+    ]
     # Such a page lists its own cases, and they take the longest to index.
     is_page = any(question in page.names for page in pages)
     topics = [
@@ -166,6 +177,7 @@ def index(knowledge: Knowledge, question: str | None = None) -> Index:
         *(_of_guide(guide) for guide in guides.load() if any(map(knowledge.case, guide.cases))),
         *pages,
         *(() if is_page else (_of_table(each, knowledge) for each in knowledge.tables.values())),
+        *(() if is_page else _of_rows(knowledge)),
     ]
     words_in = distinct_words if question is None else finder(distinct_words(rewritten(question)))
     counts: dict[str, dict[int, int]] = {}
@@ -254,6 +266,22 @@ def _of_error(error: Error) -> Topic:
 def _of_function(function: Function) -> Topic:
     symbols = [function.name, function.symbol] if function.prototype else [function.name]
     return Topic(function, function.name, function.prototype, {SYMPTOM: [function.name]}, symbols)
+
+
+def _of_library(library: Library) -> Topic:
+    texts = {SYMPTOM: [library.name], TITLE: library.calls}
+    called = [library.name, f"lib{library.name}", *library.calls]
+    return Topic(library, library.name, library.opening, texts, called)
+
+
+def _of_rows(knowledge: Knowledge) -> Iterator[Topic]:
+    """Only a cue finds them, or each would stand beside its table among the nearest topics."""
+    for table, cues in guides.row_cues().items():
+        for row in knowledge.tables[table].rows if table in knowledge.tables else ():
+            name = JobId.parse(row.id).row
+            # A library's functions begin with its name, which may be several words.
+            named = (name, " ".join(words(name)[1:]) or name)
+            yield Topic(row, row.id, row.claim, {}, cues=[(named, *cue) for cue in cues])
 
 
 def _of_table(table: Table, knowledge: Knowledge) -> Topic:

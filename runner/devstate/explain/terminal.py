@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from devstate.explain.knowledge import Answer, Knowledge, Line
 from devstate.explain.search import Topic
-from devstate.model.catalogue import Case
 from devstate.output.answers import Statement
 from devstate.output.text import WIDTH
 
@@ -47,8 +46,7 @@ def topics(found: Sequence[Topic], knowledge: Knowledge) -> Iterator[str]:
     """A symptom and its fix stand under the first of its cases."""
     told = {""}
     for topic in found:
-        is_case = isinstance(topic.subject, Case)
-        said = str(knowledge.statement(topic.title)) if is_case else topic.summary
+        said = str(knowledge.statement(topic.title)) if topic.is_case else topic.summary
         yield from (topic.title, *_wrapped(said, "  "))
         if topic.symptom not in told:
             told.add(topic.symptom)

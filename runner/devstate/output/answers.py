@@ -17,12 +17,11 @@ from devstate.model.grounds import Ground
 from devstate.model.ids import NO_DEVICES, JobId
 from devstate.model.results import AS_DOCUMENTED, COMPLETED, HARDWARE, OUTCOME, SIGNATURE
 from devstate.model.stack import Stack
-from devstate.output import calls, validity, versions
+from devstate.output import calls, handles, validity, versions
 from devstate.output.text import listed
 from devstate.output.validity import Readings, Rows
 
 READINGS_TOLD = 4
-_LEAST = "These are the least that were recorded; `check -k costs.` measures your own."
 # By the column "support" of cases/evidence.tsv.
 _SUPPORT = {
     "confirmed": "but public tests or reports confirm it",
@@ -66,11 +65,15 @@ def of(
     if len(cases) == 1 and (figures := recorded.costs.get(case.id + repeat)):
         newest_first = sorted(figures, key=lambda name: recorded.stacks[name].recency, reverse=True)
         by_model = grouped(newest_first, lambda name: recorded.stacks[name].gpu).values()
-        first, *others = (_of_costs(recorded.stacks[name], figures[name]) for name, *_ in by_model)
-        return Statement(first, " ".join([*others, _LEAST]), case.claim, is_claim=False)
+        first, *others = (_of_costs(case, recorded.stacks[n], figures[n]) for n, *_ in by_model)
+        own = f"These are the least that were recorded; `check --id {case.id}` measures your own."
+        return Statement(first, " ".join([*others, own]), case.claim, is_claim=False)
+
+    # The rows of a table may each load another library.
+    loads = [name for name in case.needs.loads if all(name in each.needs.loads for each in cases)]
 
     def where(rests_on: Sequence[Ground]) -> str:
-        return validity.in_words(case, rests_on, seen, recorded.stacks)
+        return validity.in_words(case, rests_on, seen, recorded.stacks, loads)
 
     unrun = _unrun_rows(cases, seen)
     # With no GPU to use, a case fails before it comes to its claim.
@@ -139,16 +142,17 @@ def _of_readings(case: Case, readings: Readings) -> tuple[str, Readings]:
     told = {name: value for name, value in readings.items() if name != SIGNATURE}
     ended_well = len(told) > 1 and told[OUTCOME] in (COMPLETED, AS_DOCUMENTED)
     said = [
-        validity.reading_in_words(name, value)
+        validity.reading_in_words(handles.with_calls(name, case.id), value)
         for name, value in told.items()
         if name != OUTCOME or not ended_well
     ]
     return f"For {id_.row or 'this case'}, {listed(said, READINGS_TOLD)}.", told
 
 
-def _of_costs(stack: Stack, costs: Costs) -> str:
-    taken = listed([f"{name} takes {cost}" for name, cost in costs.items()])
-    return f"On the {stack.gpu} with driver {stack.libcuda}, {taken}."
+def _of_costs(case: Case, stack: Stack, costs: Costs) -> str:
+    taken = [f"{handles.with_calls(name, case.id)} takes {cost}" for name, cost in costs.items()]
+    parts = [f"driver {stack.libcuda}", *versions.of_libraries([stack], [stack], case.needs.loads)]
+    return f"On the {stack.gpu} with {listed(parts)}, {listed(taken)}."
 
 
 def _of_table(case: Case, rows: Rows) -> str:

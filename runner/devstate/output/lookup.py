@@ -8,6 +8,7 @@ from devstate.model.catalogue import Case
 from devstate.model.counts import counted
 from devstate.model.errors import BadInput
 from devstate.model.ids import NO_DEVICES, case_id_of
+from devstate.model.libraries import LIBRARIES
 from devstate.model.modes import Mode
 from devstate.model.stack import dotted
 from devstate.probing import plan
@@ -74,6 +75,7 @@ def needs_in_words(job: plan.Job) -> list[str]:
         needs.since and f"CUDA {dotted(needs.since)} or newer",
         needs.before and f"CUDA older than {dotted(needs.before)}",
         needs.libcuda and ("no libcuda" if needs.libcuda == "none" else "the stub of libcuda"),
+        *dict.fromkeys(LIBRARIES[name].title for name in needs.loads),
         needs.opencl_devices
         and f"{counted(needs.opencl_devices, 'OpenCL device')} on one platform",
         needs.opencl_platforms and counted(needs.opencl_platforms, "OpenCL platform"),

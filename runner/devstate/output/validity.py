@@ -12,7 +12,7 @@ from devstate.model.grounds import Ground
 from devstate.model.ids import FRAMEWORKS
 from devstate.model.results import AS_DOCUMENTED, COMPLETED, OUTCOME, SIGNATURE, Scope
 from devstate.model.stack import Stack
-from devstate.output import calls, versions
+from devstate.output import calls, handles, versions
 from devstate.output.text import listed, shortened, some_of
 
 EXCEPTIONS_TOLD = 2
@@ -26,9 +26,16 @@ Rows = Mapping[str, Readings]
 
 
 def in_words(
-    case: Case, rests_on: Sequence[Ground], seen: Mapping[str, Rows], stacks: Mapping[str, Stack]
+    case: Case,
+    rests_on: Sequence[Ground],
+    seen: Mapping[str, Rows],
+    stacks: Mapping[str, Stack],
+    loads: Sequence[str] = (),
 ) -> str:
-    """Empty if the grounds hold on no stack. One that took only some of them is not named."""
+    """Empty if the grounds hold on no stack. One that took only some of them is not named.
+
+    The versions of the libraries that it `loads` are named too.
+    """
     instead = {name: _instead(case, rests_on, rows) for name, rows in seen.items()}
     holding = [stacks[n] for n in seen if not instead[n] and _takes_all(rests_on, seen[n])]
     if not holding:
@@ -42,7 +49,8 @@ def in_words(
         held, told = versions.platforms(holding), [*map(versions.platforms, exceptions.values())]
     else:
         held = versions.covered(holding, among, case.loads_cudart) or "a machine with no GPU"
-        told = [versions.telling(group, among) for group in exceptions.values()]
+        held = ", and ".join([held, *versions.of_libraries(holding, among, loads)])
+        told = [versions.telling(group, among, loads) for group in exceptions.values()]
     if case.area == FRAMEWORKS:
         # Its signature names the framework's version.
         signatures = {each.get(SIGNATURE) for rows in seen.values() for each in rows.values()}
@@ -79,7 +87,8 @@ def _instead(case: Case, rests_on: Sequence[Ground], rows: Rows) -> str:
     for row, readings in rows.items():
         for name in _against(grounds.of_row(row, rests_on), readings):
             verb = calls.contrast(name, readings[name]) if is_call else ""
-            found.append((f"it {verb}" if verb else reading_in_words(name, readings[name]), row))
+            shown = name if is_table else handles.with_calls(name, case.id)
+            found.append((f"it {verb}" if verb else reading_in_words(shown, readings[name]), row))
     said = []
     for words, where in collected(found).items():
         place = f"for {some_of(where, 2)}" if is_table else listed(where)

@@ -1,12 +1,15 @@
 """Names some of the recorded stacks by their versions. Pure."""
 
 import itertools
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
+from devstate.model.counts import grouped
+from devstate.model.libraries import LIBRARIES
 from devstate.model.stack import Stack, version_of
 from devstate.output.text import listed
 
-_PARTS: Mapping[str, Callable[[Stack], str]] = {
+VersionOf = Callable[[Stack], str]
+_PARTS: Mapping[str, VersionOf] = {
     "runtime": lambda stack: stack.cudart,
     "driver": lambda stack: stack.libcuda.partition(".")[0],
 }
@@ -17,18 +20,28 @@ def covered(stacks: Collection[Stack], among: Collection[Stack], runtime: bool =
     if models := _own_models(stacks, among):
         return f"{models}, {covered(stacks, stacks, runtime)}"
     parts = [part for part in _PARTS if runtime or part != "runtime"]
-    return " with ".join(filter(None, (_ranges(part, stacks, among) for part in parts)))
+    named = (_named(part, _PARTS[part], stacks, among) for part in parts)
+    return " with ".join(filter(None, named))
 
 
-def telling(stacks: Collection[Stack], among: Collection[Stack]) -> str:
-    """Only what sets them apart from the others: `runtime 11.8`."""
+def of_libraries(
+    stacks: Collection[Stack], among: Collection[Stack], loads: Sequence[str]
+) -> list[str]:
+    """`cuBLAS 12.4.5 to 13.1.0` for each of these libraries whose version is known."""
+    parts = _libraries(loads).items()
+    return [*filter(None, (_named(title, version, stacks, among) for title, version in parts))]
+
+
+def telling(stacks: Collection[Stack], among: Collection[Stack], loads: Sequence[str] = ()) -> str:
+    """Only what sets them apart from the others: `runtime 11.8`, or a library that is loaded."""
     if models := _own_models(stacks, among):
         return models
     others = [stack for stack in among if stack not in stacks]
-    for part, version in _PARTS.items():
+    known = [name for name in loads if all(name in stack.library_versions for stack in among)]
+    for part, version in {**_libraries(known), **_PARTS}.items():
         own = set(map(version, stacks))
         if "" not in own and own.isdisjoint(map(version, others)):
-            return _ranges(part, stacks, among)
+            return _named(part, version, stacks, among)
     return covered(stacks, among)
 
 
@@ -50,13 +63,27 @@ def _versions(stack: Stack) -> tuple[str, ...]:
     return tuple(version(stack) for version in _PARTS.values())
 
 
-def _ranges(part: str, stacks: Collection[Stack], among: Collection[Stack]) -> str:
-    own = set(map(_PARTS[part], stacks)) - {""}
-    every = sorted(set(map(_PARTS[part], among)), key=version_of)
+def _libraries(loads: Sequence[str]) -> Mapping[str, VersionOf]:
+    """By title. Libraries that are released together count as the first of them."""
+
+    def version(name: str) -> VersionOf:
+        return lambda stack: stack.library_versions.get(name, "")
+
+    by_title = grouped(loads, lambda name: LIBRARIES[name].title)
+    return {title: version(names[0]) for title, names in by_title.items()}
+
+
+def _named(
+    part: str, version: VersionOf, stacks: Collection[Stack], among: Collection[Stack]
+) -> str:
+    """Empty if none of the stacks has a version of it."""
+    own = set(map(version, stacks)) - {""}
+    if not own:
+        return ""
+    every = sorted(set(map(version, among)), key=version_of)
     said = []
     for is_own, run in itertools.groupby(every, own.__contains__):
         versions = list(run) if is_own else []
         said += [f"{versions[0]} to {versions[-1]}"] if len(versions) > 2 else versions
-    if not said:
-        return ""
-    return f"{part}s {listed(said)}" if len(own) > 1 else f"{part} {said[0]}"
+    is_plural = len(own) > 1 and part in _PARTS
+    return f"{part}s {listed(said)}" if is_plural else f"{part} {listed(said)}"

@@ -77,6 +77,7 @@ function search(typed) {
     named.get(spelt.filter(isMeant).join(" ")) ??
     near.find((place) => cued.get(place)?.has(INDEX.quoted)) ??
     near.find((place) => cued.has(place) && INDEX.topics[place].isUncovered) ??
+    near.find((place) => cued.has(place) && !INDEX.topics[place].isCase) ??
     near.find((place) => cued.has(place)) ??
     guidesFirst.find((place) => spelt.every(isMeant) && hasAll(place, question)) ??
     0;
