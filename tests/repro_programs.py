@@ -262,6 +262,11 @@ def reported(verdicts, total):
     return counts
 
 
+def with_programs(cases):
+    """A framework's row is a line of Python, and has none."""
+    return [case for case in cases if not case.needs.unbuilt and not case.file.endswith(".py")]
+
+
 def sampled(jobs, swept_rows):
     """Seeded by the table, so that other tables change nothing. The sweep comes first."""
     # A row for any other pair of GPUs needs more than two.
@@ -299,9 +304,7 @@ def main():
     options.declare(parser, "baseline", "deadline", "simulate", "allow-faults", "share")
     arguments = parser.parse_args()
     chosen, installation = options.parse(vars(arguments)), build.built()
-    cases = [case for case in catalogue.load(installation.probes) if not case.needs.unbuilt]
-    # A framework's row is a line of Python, and has no program.
-    cases = [case for case in cases if not case.file.endswith(".py")]
+    cases = with_programs(catalogue.load(installation.probes))
     jobs = list(plan.expand(cases, 1) if arguments.ids else map(plan.Job, cases))
     if missing := set(arguments.ids) - {job.id for job in jobs}:
         sys.exit(f"not among the built cases: {', '.join(sorted(missing))}")

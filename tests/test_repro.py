@@ -14,6 +14,7 @@ import repro_programs
 from devstate.model import catalogue, expectations
 from devstate.model.catalogue import Case, Needs
 from devstate.model.errors import BadInput
+from devstate.model.selection import Selection
 from devstate.model.stack import Stack
 from devstate.output import lookup
 from devstate.probing import plan
@@ -53,9 +54,13 @@ def text_of(cases, installation):
 def simulated(installation, clean_environment, monkeypatch, tmp_path):
     monkeypatch.setattr("os.environ", {**clean_environment, "DEVSTATE_SIM_DIR": str(tmp_path)})
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    return lambda jobs: repro_programs.Runner(
-        Options(target=Target(simulate=2)), installation, jobs
-    )
+
+    def runner(jobs, named=False):
+        selection = Selection(ids=tuple(job.id for job in jobs if named), faults=named)
+        chosen = Options(selection, target=Target(simulate=2))
+        return repro_programs.Runner(chosen, installation, jobs)
+
+    return runner
 
 
 def own_program(folder, source, installation, above="", beside=""):
@@ -192,14 +197,13 @@ def test_a_program_is_the_calls_in_order(text_of):
 
 @pytest.fixture(scope="module")
 def every_program(cases, installation):
-    """That of each written case, or of a table's last row, with the values that were recorded."""
+    """That of each case, or of one row of a table, with the values that were recorded."""
     known = [expectations.load(installation.expected, deferred=["sweep"])]
-    written = (case for case in cases if not case.function and not case.file.endswith(".py"))
     found = {}
-    for case in {case.table: case for case in written if not case.needs.unbuilt}.values():
-        seen = recorded.gathered(case.id, known)
+    for job in repro_programs.sampled(map(plan.Job, repro_programs.with_programs(cases)), 1):
+        seen = recorded.gathered(job.id, known)
         values = {value for each in seen for value in each.values.values()}
-        found[case.id] = program.for_job(plan.Job(case), installation, seen).text, values
+        found[job.id] = program.for_job(job, installation, seen).text, values
     return found
 
 
@@ -270,8 +274,8 @@ def test_a_run_is_named_as_the_stack_that_differs(devstate, installation, tmp_pa
 def test_a_row_brings_only_what_it_uses(text_of):
     text = text_of("calls.InRunningProgram/cudaEventQuery")
     assert "cudaEventQuery(event)" in text
-    assert "__global__ void Nothing() {}" in text
-    unwanted = ("cudaEventSynchronize(", "WaitFor", "Child", "gtest", '#include "')
+    assert "__global__ void Nothing() {}" in text_of("calls.InRunningProgram/cudaLaunchKernel")
+    unwanted = ("cudaEventSynchronize(", "__global__", "WaitFor", "Child", "gtest", '#include "')
     assert [word for word in unwanted if word in text] == []
     assert "MakeArray" not in text_of("resources.AfterReset/stream")
 
@@ -530,6 +534,24 @@ def test_each_form_of_program_gives_the_suites_readings(cases, installation, sim
     jobs = [lookup.find(job_id, cases) for job_id in FORMS]
     found = verdicts(jobs, installation, simulated(jobs), tmp_path)
     assert found == [(job_id, "same", "") for job_id in sorted(FORMS)]
+
+
+def test_a_row_of_the_sweep_is_its_arguments_and_one_call(text_of):
+    text = text_of("sweep.NullHandle/cudaEventQuery__arg1")
+    assert re.search(r"(?s)handle::Event\(\).*event = \{\};.*cudaEventQuery\(event\)", text)
+    assert text.count("\n") < 100
+
+
+def test_each_question_of_the_sweep_builds_and_reads_as_the_suite_does(
+    cases, installation, simulated, tmp_path
+):
+    # Of the tables that differ only in the mode of a capture, one will do.
+    rows = (case for case in cases if case.function in ("cuStreamQuery", "cuMemAlloc"))
+    alike = {re.sub("Global|ThreadLocal|Relaxed", "", case.table): case for case in rows}
+    jobs = [plan.Job(case) for case in alike.values()]
+    found = verdicts(jobs, installation, simulated(jobs, named=True), tmp_path)
+    assert [result for result in found if result[1] == "differs"] == []
+    assert sum(verdict == "same" for _, verdict, _ in found) >= len(jobs) // 2
 
 
 def test_programs_without_a_driver_give_the_suites_readings(

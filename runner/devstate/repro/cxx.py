@@ -126,6 +126,13 @@ class Piece:
         return self if scope == self.scope else replace(self, scope=scope)
 
     @cached_property
+    def namespaces(self) -> list[str]:
+        """The names of those that it stands in. A macro knows none."""
+        if self.code.startswith("#"):
+            return []
+        return re.findall(r"namespace ([\w:]+) \{", " ".join(self.scope))
+
+    @cached_property
     def head(self) -> str:
         """The code before its first brace, without attributes and template arguments."""
         head = _NO_PART_OF_NAME.sub("", " ".join(self.code.partition("{")[0].split())).strip()

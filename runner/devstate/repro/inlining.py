@@ -22,7 +22,6 @@ _FUNCTION = re.compile(
     r"(?P<steps>.*?)(?:\s+return (?P<result>.*);)?\s*\}",
     re.DOTALL,
 )
-_SIZE = re.compile(r"constexpr std::size_t (?P<name>\w+) = (?P<number>\d+);")
 _OWNED = re.compile(r"\{(\w+), \[\]\([\w*]+ handle\) \{ (\w+)\(handle\); \}\}")
 _PARAMETER = re.compile(r"(?P<type>[^=]*[ *&])(?P<name>\w+)(?: = (?P<default>.*))?")
 _DECLARATION = re.compile(
@@ -59,22 +58,10 @@ def inlined(source: Sequence[Piece]) -> list[Piece]:
         written, tried = _attempt(kept, staying)
         survivors = [piece for piece in reached(written, ()) if piece.names & tried]
         if not survivors:
-            changed = dict(zip(map(id, kept), _with_sizes(written), strict=True))
+            changed = dict(zip(map(id, kept), written, strict=True))
             return [changed.get(id(piece), piece) for piece in source]
         # The last one may be all that keeps the others, which it calls.
         staying |= survivors[-1].names
-
-
-def _with_sizes(kept: Sequence[Piece]) -> list[Piece]:
-    """A size that the harness names stands as its number, which is as wide as a std::size_t."""
-    found = (_SIZE.fullmatch(piece.code) for piece in kept if not piece.editable)
-    sizes = {size["name"]: f"{size['number']}UL" for size in found if size}
-    return [
-        piece
-        if piece.uses.isdisjoint(sizes) or piece.names & sizes.keys()
-        else replace(piece, code=cxx.renamed(piece.code, sizes))
-        for piece in kept
-    ]
 
 
 def _without_shared_context(source: Sequence[Piece]) -> Sequence[Piece]:
@@ -120,7 +107,7 @@ def _attempt(kept: Sequence[Piece], staying: Set[str]) -> tuple[list[Piece], set
 
 def _pays(helper: Helper, calls: int) -> bool:
     """Whether the program gets no longer. Without its last Owned it loses that class too."""
-    lines = _DEVICE_LOOKUP.sub("", textwrap.indent(helper.steps, "  ")).count("\n")
+    lines = helper.steps.count("\n")
     return bool(helper.destroy) or (calls - 1) * lines <= _LINES_ROUND_STEPS
 
 
@@ -217,7 +204,7 @@ def _written_out(code: str, call: cxx.Token, helper: Helper, lasting: Set[str]) 
         last = ""
     elif target:
         last = f"{before.replace('auto ', f'{helper.type} ')}{result};\n"
-    elif is_variable or helper.type in ("CUresult", "cudaError_t", "void") or _compares(helper):
+    elif is_variable or helper.type in ("CUresult", "cudaError_t", "void"):
         stands_alone = is_variable or (before.rstrip()[-1:] in "(,=" and after[:1] in ",)")
         last = f"{before}{result if stands_alone else f'({result})'}{after};\n"
     else:
@@ -229,10 +216,6 @@ def _written_out(code: str, call: cxx.Token, helper: Helper, lasting: Set[str]) 
             return None
         rest = ending
     return code[:start] + (steps.replace("\n", f"\n{indent}") + last).rstrip() + rest
-
-
-def _compares(helper: Helper) -> bool:
-    return helper.type == "bool" and bool(re.search(r" [=!<>]=? ", helper.result))
 
 
 def _bound(

@@ -67,10 +67,12 @@ def joined_with(host: Sequence[Piece], parts: Mapping[Part, Sequence[Piece]]) ->
     return [*dict.fromkeys(headers), *(piece for piece in kernels if not piece.included), *rest]
 
 
-def embedding(kernels: Part) -> str:
+def embedded(kernels: Part, host: Sequence[Piece]) -> list[Piece]:
+    """The host code, with the fat binary for the driver API where that is declared."""
     symbol = f"devstate_image_{kernels.name}"
-    return (
-        "// The fat binary of the kernels above, for the driver API to load.\n"
-        f'asm(".section .rodata; .balign 64; .globl {symbol}; {symbol}:"\n'
-        f'    ".incbin \\"{kernels.name}.fatbin\\"; .previous");\n\n'
+    definition = (
+        f'\nasm(".section .rodata; .balign 64; .globl {symbol}; {symbol}:"\n'
+        f'    ".incbin \\"{kernels.name}.fatbin\\"; .previous");'
     )
+    declaration = next(piece for piece in host if symbol in piece.names)
+    return [replace(p, code=p.code + definition) if p is declaration else p for p in host]

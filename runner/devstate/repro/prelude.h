@@ -142,6 +142,13 @@ T Observe(const std::string& name, T value) {
   return value;
 }
 
+template <class Status>
+std::string StatusName(Status status) {
+  std::ostringstream text;
+  text << Printed(status);
+  return text.str();
+}
+
 template <class T>
 T ObserveHardware(const std::string& name, T value) {
   return Observe(name + " [hardware]", value);

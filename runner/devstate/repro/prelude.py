@@ -22,7 +22,7 @@ _TRAITS = {
     "FORKS": r"\b(fork|InForkedChild)\(",
     "CHILDREN": r"\bclass Child\b",
     "GRIDS": r"\bLaunch\((?!void |[\w.]+, \{[\w.()]*\})",
-    "COMPARES_LISTS": r"using \w+ = std::vector|EXPECT_(EQ|NE)\([^;]*std::vector",
+    "COMPARES_LISTS": r"using (?!Needs)\w+ = std::vector|EXPECT_(EQ|NE)\([^;]*std::vector",
     "ARRAYS": r"std::(vector|array)|\w \w+\[\w*\]",
 }
 # A reading that may be such a status, as it is no call of the other API. A plain program names
@@ -34,9 +34,7 @@ _MAY_BE_READ = {
     "CAPTURE_STATUS": r"Observe",
 }
 # Values that a stream may be unable to print.
-_OWN_TYPES = re.compile(
-    r"\b(Printed|PrintTo|enum class)\b|operator==|std::(optional|pair|tuple|set|map)\b"
-)
+_OWN_TYPES = re.compile(r"\b(Printed|PrintTo|enum class)\b|operator==|std::(pair|tuple|set)\b")
 # Ways to see whether cudaGetErrorName has started the driver.
 _SEES_START = re.compile(r"\b(fork|InForkedChild|setenv|dlopen)\(")
 
@@ -57,7 +55,9 @@ def standing_in(job: Job, source: Sequence[Piece], roots: Set[str]) -> list[Piec
     chosen = _suiting(job, kept(sources.pieces_of(FILE)))
     # A stand-in that does not suit leaves its namesake, which may have traits of its own.
     chosen = _suiting(job, kept(chosen))
-    return [*chosen, *beside(chosen)]
+    # A case that does without a helper of the harness may give its name to a type.
+    taken = {n for p in source if p.editable and p.code.startswith("using ") for n in p.names}
+    return [*(piece for piece in chosen if piece.names.isdisjoint(taken)), *beside(chosen)]
 
 
 def _traits_of(job: Job, kept: Sequence[Piece]) -> set[str]:
@@ -75,7 +75,8 @@ def _traits_of(job: Job, kept: Sequence[Piece]) -> set[str]:
         traits |= {"DRIVER_STATUS", "RUNTIME_STATUS"} if case.program.links else set()
     elif not case.needs.libcuda and not _OWN_TYPES.search(code):
         unread = {name for name, pattern in _MAY_BE_READ.items() if not re.search(pattern, code)}
-        if "RUNTIME_STATUS" not in traits - unread or not _SEES_START.search(code):
+        may_ask = case.loads_cudart and not _SEES_START.search(code)
+        if may_ask or "RUNTIME_STATUS" not in traits - unread:
             traits = (traits - unread) | {"PLAIN"}
     return traits
 

@@ -56,7 +56,7 @@ def for_job(job: Job, installation: Installation, seen: recorded.Seen = ()) -> P
         above.append(header)
     source = read(file, above=above)
     if swept.is_asked_by(source) and not case.own:
-        above = swept.files_of(case, source)
+        above += swept.files_of(case)
         source = swept.completed(case, read(file, above=above), installation)
     if not case.own:
         source = swept.with_getters(case, source, installation)
@@ -73,15 +73,16 @@ def for_job(job: Job, installation: Installation, seen: recorded.Seen = ()) -> P
     if not case.own and (whole := kernels.joined_with(host, parts)):
         host, parts, flags = whole, {}, recipe.for_kernels(job)
 
+    for part in parts:
+        host = kernels.embedded(part, host) if part.as_image else host
     code, summary = recorded.annotated(cxx.joined(host), seen)
     if parts:
         branches = [f"defined({part.macro})\n{cxx.joined(kept)}" for part, kept in parts.items()]
-        images = "".join(kernels.embedding(part) for part in parts if part.as_image)
-        code = f"#if {'#elif '.join(branches)}#else\n{images}{code}#endif\n"
+        code = f"#if {'#elif '.join(branches)}#else\n{code}#endif\n"
     headers = (piece.included for kept in (host, *parts.values()) for piece in kept)
     flags += [f"-l{name}" for name in includes.libraries_of(headers)]
     made = recipe.for_job(job, list(parts), flags, reads_uuids=GIVEN_GPUS in cxx.strings(code))
-    return Program(made, f"{recipe.head_comment(job, made, summary)}\n{code}")
+    return Program(made, recipe.head_comment(job, made, summary) + code)
 
 
 def _host(job: Job, source: Sequence[Piece], first_step: str, shared: Set[str]) -> list[Piece]:
@@ -112,7 +113,7 @@ def _host(job: Job, source: Sequence[Piece], first_step: str, shared: Set[str]) 
 
     if not case.own:
         source = inlining.inlined(source)
-    return _with_main(_standalone(job, source, shared), place.scope)
+    return _with_main(_standalone(job, source, shared), place)
 
 
 def _shared_context(case: Case, helpers: Sequence[Piece], body: str) -> str:
@@ -136,17 +137,17 @@ def _standalone(job: Job, source: Sequence[Piece], roots: Set[str]) -> list[Piec
     return kept
 
 
-def _with_main(kept: Sequence[Piece], scope: Sequence[str]) -> list[Piece]:
+def _with_main(kept: Sequence[Piece], place: Piece) -> list[Piece]:
     """The case becomes main itself, unless it may go on after its last line, or stop before."""
     ending = '  std::cout << "completed" << std::endl;\n'
     if any("any_violated" in piece.names for piece in kept):
         ending += "  return any_violated ? 1 : 0;\n"
     last = kept[-1]
     is_simple = "return;" not in last.code and last.uses.isdisjoint(inlining.with_destructor(kept))
-    if last.code.startswith(_CASE) and not scope and is_simple:
+    if last.code.startswith(_CASE) and not place.scope and is_simple:
         body = last.code.removeprefix(_CASE)[:-1].rstrip()
         return [*kept[:-1], Piece(f"int main(){body}\n{ending}}}")]
-    run = "::".join([*re.findall(r"namespace ([\w:]+) \{", " ".join(scope)), "RunCase();"])
+    run = "::".join([*place.namespaces, "RunCase();"])
     return [*kept, Piece(f"int main() {{\n  {run}\n{ending}}}")]
 
 

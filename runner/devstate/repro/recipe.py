@@ -23,7 +23,7 @@ ALL_UUIDS = "UUIDS"
 
 _MEANINGS = {
     "index": "the index of {}, as CUDA_VISIBLE_DEVICES takes it",
-    "uuid": "the UUID of {}",
+    "uuid": "{}'s UUID",
     "upper": "the UUID of {} in upper case",
     "prefix": "the UUID of {} up to the end of its third group of digits",
     "short": "the shortest start of the UUID of {} that no other GPU shares",
@@ -174,9 +174,11 @@ def head_comment(job: Job, recipe: Recipe, recorded: Sequence[str]) -> str:
     if conditions := lookup.range_in_words(case):
         facts.append(f"Promised only with {'; '.join(conditions)}.")
     facts += [f"Implied, but not promised, by {source}." for source in case.implied]
-    facts += [f"Left undefined by {source}." for source in case.undefined]
+    facts += [f"Undefined behaviour ({source})." for source in case.undefined]
     if needs := [need for need in lookup.needs_in_words(job) if need != "a GPU"]:
         facts.append(f"Needs {'; '.join(needs)}.")
+    if not recorded:
+        facts.append("No stack has been recorded.")
     prose = [" ".join([f"devstate case {job.id}:", case.claim, *facts])]
     if case.needs.faults:
         prose.append("WARNING: it may fault the GPU, which logs an Xid error and hurts other users")

@@ -67,7 +67,7 @@ def gathered(
 def annotated(code: str, seen: Seen) -> tuple[str, list[str]]:
     """The code with each reading's value beside its call, and the lines for the head comment."""
     if not seen:
-        return code, ["No stack has been recorded for it."]
+        return code, []
     names = dict.fromkeys(name for each in seen for name in each.values if name != SIGNATURE)
     values = {name: _by_value(name, seen) for name in names}
     calls = grouped(_OBSERVE.finditer(code), _reading_of)

@@ -24,6 +24,9 @@ def reached(source: Sequence[Piece], roots: Iterable[str]) -> list[Piece]:
 def _is_wanted(piece: Piece, used: set[str], declared: set[str]) -> bool:
     if piece.wanted:
         return True
+    # Of a user's code, all that stands in a namespace is wanted.
+    if not used.issuperset(piece.namespaces):
+        return False
     if "PrintTo" in piece.names:
         # It is called by the type that it prints.
         printed = re.findall(r"PrintTo\((?:const )?(\w+)", piece.code)[0]

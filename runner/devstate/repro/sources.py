@@ -25,6 +25,9 @@ _IN_PROGRAM = (
     (r"\btesting::PrintToString\b", "Printed"),
     (r"(?m)^using namespace devstate;", ""),
     (r"\bShowOnly\(\{\}\)", 'setenv("CUDA_VISIBLE_DEVICES", "", 1)'),
+    # The suite tells a broken case from one that is not run, which a program need not.
+    (r"const CUresult cuCtxGetCurrent_result = (.*)\n.*\n.*\n  \}", r"\1"),
+    (r"if \(cuCtxGetId == nullptr\) \{\n.*\n  \}", "REQUIRE(cuCtxGetId != nullptr);"),
 )
 # How the few pieces of shipped cases start that count although nothing names them.
 _UNNAMED = ("__attribute__((constructor))", "using namespace")

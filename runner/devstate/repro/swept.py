@@ -1,6 +1,5 @@
 """Adds what the build generates for the sweep to a case's source, for one function alone."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,9 +7,8 @@ from devstate.model import functions
 from devstate.model.catalogue import Case
 from devstate.model.errors import BadInput
 from devstate.model.ids import SWEEP, JobId
-from devstate.repro import cxx
+from devstate.repro import cxx, one_call
 from devstate.repro.cxx import Piece
-from devstate.repro.shaking import reached
 from devstate.system.installation import Installation
 
 # Declared in the sweep's function.h and study.h.
@@ -23,22 +21,29 @@ def is_asked_by(source: Sequence[Piece]) -> bool:
     return any(piece.is_prototype and _LIST in piece.names for piece in source)
 
 
-def files_of(case: Case, source: Sequence[Piece]) -> list[Path]:
+def files_of(case: Case) -> list[Path]:
     """What its program is linked with."""
     api = "runtime" if case.loads_cudart else "driver"
-    studies = any(_STUDIES in piece.names for piece in reached(source, cxx.words(case.code)))
-    header = "effects.h" if studies else "makers.h"
+    header = "effects.h" if _studies(case) else "makers.h"
     return [case.root / "cases" / SWEEP / f"{api}_{part}" for part in (header, "api.cpp")]
+
+
+def _studies(case: Case) -> bool:
+    """Whether it reads what a call does to memory and objects, which takes all the machinery."""
+    return "StudyOf(" in case.code
 
 
 def completed(case: Case, source: Sequence[Piece], installation: Installation) -> list[Piece]:
     if case.needs.unbuilt:
         raise BadInput(f"{case.id}: needs {case.needs.unbuilt}")
-    name = re.sub(r"(__arg\d+|_null|_zero)$", "", JobId.parse(case.id).row)
-    function = functions.load(installation.probes).get(name)
-    listed = f"Swept_{name}()" if function else ""
-    code = function.code if function else ""
-    code += f"std::vector<Function> {_LIST}() {{ return {{{listed}}}; }}"
+    # The tables of cases/calls/ have words for the first two arguments.
+    row = JobId.parse(case.id).row.replace("_null", "__arg1").replace("_zero", "__arg2")
+    name, _, position = row.partition("__arg")
+    if not (function := functions.load(installation.probes).get(name)):
+        return list(source)
+    if not _studies(case):
+        return one_call.instead(case, source, function, int(position or 0))
+    code = f"{function.code}std::vector<Function> {_LIST}() {{ return {{Swept_{name}()}}; }}"
     studied = f'{{"{name}", Study_{name}}}' if f"Study_{name}(" in code else ""
     code += f"std::vector<Studied> {_STUDIES}() {{ return {{{studied}}}; }}"
     return [*source, *cxx.pieces(code)]
