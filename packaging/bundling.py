@@ -48,8 +48,8 @@ Cases that the runtime's headers cannot express, such as those of green
 contexts under 12.0, are not run. A newer --runtime has them, and relies on
 NVIDIA's minor-version compatibility under older drivers: before 545 for 12.3,
 and before 575 for 12.9. With --toolkit the bundle has the cases of a checkout,
-takes the optional libraries from the node, and needs a driver of that toolkit's
-major version or newer."""
+takes the optional libraries from the node, and needs a driver of that
+toolkit's major version or newer."""
 
 
 def _runtime_version(text: str) -> str:

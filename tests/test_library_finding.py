@@ -41,7 +41,10 @@ NAMED = "prefix/lib/libnccl.so.2"
         (13, ["prefix/lib/libcublas.so.12"], False),
     ],
 )
-def test_the_first_library_for_this_major_version_is_found(tmp_path, major, files, is_found):
+@pytest.mark.parametrize("python_path", ["PYTHONPATH", "DEVSTATE_PYTHON_PATH"])
+def test_the_first_library_for_this_major_version_is_found(
+    tmp_path, major, files, is_found, python_path
+):
     for file in (tmp_path / name for name in files):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()
@@ -57,7 +60,7 @@ def test_the_first_library_for_this_major_version_is_found(tmp_path, major, file
         "CUDAToolkit_VERSION_MAJOR": major,
         "Python3_EXECUTABLE": tmp_path / "python",
     }
-    places = {"CMAKE_PREFIX_PATH": f"{tmp_path}/prefix", "PYTHONPATH": f"{tmp_path}/site"}
+    places = {"CMAKE_PREFIX_PATH": f"{tmp_path}/prefix", python_path: f"{tmp_path}/site"}
     command = ["cmake", "-B", "build", *(f"-D{k}={v}" for k, v in settings.items())]
     subprocess.run(command, cwd=tmp_path, env={**os.environ, **places}, check=True)
     assert (tmp_path / "found.txt").read_text() == (files[0] if is_found else "")

@@ -20,14 +20,21 @@ from rig import wait_until
 CASE = ("--id", "primary.EveryRetainGivesTheSameContext")
 BAD_GPU = {"DEVSTATE_SIM_BAD_GPU": 1}
 WRITERS = {"health": (report, known_faults), "check": (check_data,), "doctor": (as_json,)}
+NAMED_BY_CONTENT = (
+    "counts",
+    "libraries",
+    "library_versions",
+    "variables",
+    "device_files",
+    "seconds",
+)
 
 
 def keys_in(value):
     if isinstance(value, dict):
         for key, each in value.items():
             yield key
-            # These are named by their content.
-            if key not in ("counts", "libraries", "variables", "device_files", "seconds"):
+            if key not in NAMED_BY_CONTENT:
                 yield from keys_in(each)
     for each in value if isinstance(value, list) else ():
         yield from keys_in(each)

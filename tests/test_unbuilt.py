@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,9 +51,13 @@ def bare(tmp_path_factory, installation, cache):
     (root / "bin").mkdir()
     (root / "bin/nvcc").write_text(f'#!/bin/sh\n[ "$1" = -v ] || exec "{nvcc}" "$@"\n')
     (root / "bin/nvcc").chmod(0o755)
+    # Without `site`, it has none of the wheels in which the build looks for libraries.
+    (root / "bin/python").write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+    (root / "bin/python").chmod(0o755)
     hidden = (cache["DEVSTATE_OPENCL_INCLUDE"], cache["DEVSTATE_OPENCL_HPP_INCLUDE"])
     build, environment = root / "build", {**os.environ, "CMAKE_PREFIX_PATH": ""}
     settings = [f"-DCUDAToolkit_ROOT={root}", f"-DCMAKE_IGNORE_PATH={';'.join(hidden)}"]
+    settings.append(f"-DPython3_EXECUTABLE={root}/bin/python")
     subprocess.run(["cmake", "-S", CHECKOUT, "-B", build, *settings], env=environment, check=True)
 
     targets = []
