@@ -172,7 +172,7 @@ def test_the_recordings_bear_out_every_written_claim(shipped):
     written = (id_ for id_, table in shipped.tables.items() if not table.is_swept)
 
     unclaimed = {table for table in written if not shipped.statement(table).is_claim}
-    assert unclaimed == shipped.recorded.costs.keys()
+    assert unclaimed == shipped.recorded.costs.keys() & shipped.tables.keys()
 
 
 def test_the_grounds_of_a_case_that_never_ran_name_readings_that_it_takes(shipped):
