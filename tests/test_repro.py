@@ -98,6 +98,11 @@ def test_scopes_are_opened_only_round_what_is_kept():
     assert cxx.joined(cxx.pieces(source)[1:2]) == "namespace a {\n#if !(X)\nint y;\n#endif\n}\n"
 
 
+def test_a_namesake_in_another_namespace_is_left():
+    source = cxx.pieces("namespace a {\nint x;\n#define Y 1\n}\nnamespace b {\nint x;\n}\n")
+    assert shaking.reached(source, cxx.words("b::x + Y")) == source[1:]
+
+
 def test_the_prelude_has_all_that_the_harness_offers_a_case(installation):
     def printed(path):
         return set(re.findall(r"PrintTo\((\w+) value", path.read_text()))
@@ -278,6 +283,13 @@ def test_a_row_brings_only_what_it_uses(text_of):
     unwanted = ("cudaEventSynchronize(", "__global__", "WaitFor", "Child", "gtest", '#include "')
     assert [word for word in unwanted if word in text] == []
     assert "MakeArray" not in text_of("resources.AfterReset/stream")
+
+
+@pytest.mark.parametrize("library", ["cudnn", "curand", "cusparse", "nccl", "nvJitLink", "nvrtc"])
+def test_a_row_of_the_libraries_links_its_own_and_no_other(text_of, library):
+    text = text_of(f"libraries.HandleInAUserContext/{library}")
+    assert set(re.findall(r" -l(\w+)", text)) - {"cuda", "pthread", "dl"} == {library}
+    assert f"const auto row = {library}();".lower() in text.lower()
 
 
 def test_a_driver_only_program_does_not_link_the_runtime(text_of):
@@ -552,6 +564,20 @@ def test_each_question_of_the_sweep_builds_and_reads_as_the_suite_does(
     found = verdicts(jobs, installation, simulated(jobs, named=True), tmp_path)
     assert [result for result in found if result[1] == "differs"] == []
     assert sum(verdict == "same" for _, verdict, _ in found) >= len(jobs) // 2
+
+
+def test_a_program_that_reads_otherwise_than_a_run_differs(
+    cases, installation, simulated, tmp_path
+):
+    jobs = [lookup.find("stack.PointerQueryBeforeAnyContext", cases)]
+    runner = simulated(jobs)
+    readings, _ = runner.wanted(runner.jobs[0])
+    runner.live = False
+    found = []
+    for changes in ({}, {"device": "7"}):
+        runner.baseline = {jobs[0].id: observed(jobs[0].id, {**readings, **changes})}
+        found += [verdict for _, verdict, _ in verdicts(jobs, installation, runner, tmp_path)]
+    assert found == ["same", "differs"]
 
 
 def test_programs_without_a_driver_give_the_suites_readings(

@@ -24,7 +24,7 @@ def reached(source: Sequence[Piece], roots: Iterable[str]) -> list[Piece]:
 def _is_wanted(piece: Piece, used: set[str], declared: set[str]) -> bool:
     if piece.wanted:
         return True
-    # Of a user's code, all that stands in a namespace is wanted.
+    # In a namespace that no code names, it is only a namesake.
     if not used.issuperset(piece.namespaces):
         return False
     if "PrintTo" in piece.names:
