@@ -15,9 +15,10 @@ void DuringCapture(cudaStream_t stream, const std::function<void()>& step) {
 
 }  // namespace
 
-// Creating a handle during a capture breaks the capture. A handle that is created lazily may be
-// created just then.
-// Rests on: end capture = cudaErrorStreamCaptureInvalidated; [cublasLt] end capture = cudaSuccess
+// Creating a handle during a capture in global mode fails and breaks the capture, except for
+// cuBLASLt, NVRTC and nvJitLink. A handle that is created lazily may be created just then.
+// Rests on: end capture = cudaErrorStreamCaptureInvalidated;
+// [cublasLt, nvrtc, nvJitLink] end capture = cudaSuccess
 PROBE_TABLE(libraries, CreatingAHandleDuringCapture, Linked(), Gpus(1), Full(),
             DependsOn("loading"), Symptom("A call breaks a stream capture")) {
   const auto stream = NewStream(cudaStreamNonBlocking);
@@ -27,7 +28,9 @@ PROBE_TABLE(libraries, CreatingAHandleDuringCapture, Linked(), Gpus(1), Full(),
 }
 
 // The very first work of a handle can be captured, if the handle was created before the capture.
-// Rests on: end capture = cudaSuccess
+// The exception is cuRAND, which allocates then and breaks the capture.
+// Rests on: end capture = cudaSuccess; [curand] end capture = cudaErrorStreamCaptureInvalidated;
+// [curand] work = CURAND_STATUS_ALLOCATION_FAILED
 PROBE_TABLE(libraries, FirstCallDuringCapture, Linked(), Gpus(1), Full(), DependsOn("loading"),
             Symptom("A call breaks a stream capture")) {
   const auto stream = NewStream(cudaStreamNonBlocking);
@@ -37,9 +40,10 @@ PROBE_TABLE(libraries, FirstCallDuringCapture, Linked(), Gpus(1), Full(), Depend
   DuringCapture(stream, [&] { Observe("work", row.work(handle, stream, operand)); });
 }
 
-// Destroying a handle during a capture breaks the capture. A garbage collector may do so at any
-// time.
-// Rests on: end capture = cudaErrorStreamCaptureInvalidated
+// Destroying a handle during a capture in global mode breaks the capture, except for cuSPARSE,
+// NVRTC and nvJitLink. Most still report success, and a garbage collector may do so at any time.
+// Rests on: end capture = cudaErrorStreamCaptureInvalidated;
+// [cusparse, nvrtc, nvJitLink] end capture = cudaSuccess
 PROBE_TABLE(libraries, DestroyingAHandleDuringCapture, Linked(), Gpus(1), Full(),
             Symptom("A call breaks a stream capture")) {
   const auto stream = NewStream(cudaStreamNonBlocking);

@@ -2,11 +2,10 @@
 #include "devstate/ranges.h"
 #include "library.h"
 
-// Creating a library's handle as the first call of a process starts the primary context, except
-// for cuRAND and the compilers. So a handle that is created eagerly costs a context even when it is
-// never used.
-// Rests on: primary context is active = true;
-// [curand, nvrtc, nvJitLink] primary context is active = false
+// Creating a library's handle as the first call of a process starts the primary context, except for
+// NVRTC and nvJitLink. So a handle that is created eagerly costs a context even when it is never
+// used.
+// Rests on: primary context is active = true; [nvrtc, nvJitLink] primary context is active = false
 PROBE_TABLE(libraries, ContextAfterCreatingAHandle, Linked(), Gpus(1)) {
   Handle handle = nullptr;
 
@@ -16,10 +15,10 @@ PROBE_TABLE(libraries, ContextAfterCreatingAHandle, Linked(), Gpus(1)) {
   Observe("primary context is active", IsPrimaryActive(0));
 }
 
-// Loading a library does not start the driver, but creating its handle does, except for the
-// compilers. A child that is forked after that cannot use CUDA.
+// Loading a library does not start the driver, but creating its handle does, so a child that is
+// forked afterwards cannot use CUDA. NVRTC starts it only when it compiles.
 // Rests on: a fork after loading = CUDA_SUCCESS; a fork after create = CUDA_ERROR_NOT_INITIALIZED;
-// [nvrtc, nvJitLink] a fork after create = CUDA_SUCCESS
+// [nvrtc] a fork after create = CUDA_SUCCESS; a fork after compiling = CUDA_ERROR_NOT_INITIALIZED
 PROBE_TABLE(libraries, DriverAfterCreatingAHandle, Linked(), Gpus(1), Full(),
             Symptom("A forked worker cannot start CUDA")) {
   const auto start_in_a_child = [] { return InForkedChild([] { return cuInit(0); }); };
@@ -37,9 +36,11 @@ PROBE_TABLE(libraries, DriverAfterCreatingAHandle, Linked(), Gpus(1), Full(),
   Observe("primary context is left active", IsPrimaryActive(0));
 }
 
-// A library stays in a context that its caller made, and does not start the primary one.
-// Rests on: still current after create = true; still current after work = true;
-// still current after destroy = true; primary context is active = false
+// NCCL replaces a context that its caller made with the primary one, and leaves that current. The
+// other libraries stay in the caller's context.
+// Rests on: still current after create = true; [nccl] still current after create = false;
+// still current after destroy = true; [nccl] still current after destroy = false;
+// primary context is active = false; [nccl] primary context is active = true
 PROBE_TABLE(libraries, HandleInAUserContext, Linked(), Gpus(1), Full(),
             Symptom("A library call changes the caller's context")) {
   const auto context = NewContext();

@@ -38,10 +38,9 @@ PROBE_TABLE(libraries, StreamAfterDestroyingItsHandle, Linked(), Gpus(1), Shares
   Observe("the kernel ran", ReadInt(operand) == 1);
 }
 
-// cuBLAS, cuBLASLt, cuSOLVER and cuSPARSE do not notice a handle from before a reset, and this
-// small piece of work still runs. That is luck, as a reset destroys what a handle holds on the
-// device.
-// Rests on: [cublas*, cusolver, cusparse] the work ran = true
+// No library notices a handle from before a reset, and this small piece of work still runs. That is
+// luck, as a reset destroys what a handle holds on the device.
+// Rests on: synchronize = cudaSuccess; the work ran = true
 PROBE_TABLE(libraries, HandleAfterReset, Linked(), Gpus(1), Faults(), DependsOn("blocking"),
             DependsOn("loading"), DependsOn("addressing"),
             Undefined("cuda_runtime_api.h: cudaDeviceReset"),

@@ -32,9 +32,12 @@ PROBE_TABLE(libraries, NewHandleAfterReset, Linked(), Gpus(1), Full(),
   }
 }
 
-// In a child that is forked from a process which uses the GPU, a library cannot work on the device.
-// The parent's handle is unharmed.
-// Rests on: the work ran = true
+// In a child that is forked from a process which uses the GPU, a library's calls fail without a
+// crash, and only the compilers still work. The parent's handle is unharmed.
+// Rests on: create in the child ends in = exit 0; work in the child ends in = exit 0;
+// destroy in the child ends in = exit 0; [cu*] create in the child = ...INITIALI...;
+// [nccl] work in the child = ncclUnhandledCudaError;
+// [nvrtc, nvJitLink] work in the child = ..._SUCCESS; the work ran = true
 PROBE_TABLE(libraries, HandleInForkedChild, Linked(), Gpus(1), Full(),
             Symptom("A forked worker cannot start CUDA")) {
   const auto operand = NewOperand();
@@ -52,8 +55,8 @@ PROBE_TABLE(libraries, HandleInForkedChild, Linked(), Gpus(1), Full(),
 }
 
 // A handle can be destroyed by an exit handler that is older than CUDA's own, as by a static owner
-// that is filled on first use.
-// Rests on: ending = exit 0
+// that is filled on first use. Only NCCL reports an error then.
+// Rests on: ending = exit 0; destroy = ..._SUCCESS; [nccl] destroy = ncclUnhandledCudaError
 PROBE_TABLE(libraries, HandleDestroyedAtExit, Linked(), Gpus(1), Full(), Symptom("A crash at exit"),
             Undefined("CUDA Programming Guide: Initialization")) {
   static Handle handle = nullptr;

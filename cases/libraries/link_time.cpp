@@ -123,7 +123,13 @@ PROBE_TABLE(libraries, LinkTimeCodeInTheDriver, kDriverWays, Gpus(1), Loads("nvr
   Code code = LinkTimeCodeOf(std::string(kMixSource) + kComputeSource, program);
   CUfunction kernel = nullptr;
 
-  if (Observe("result", row.load(&kernel, code)) == CUDA_SUCCESS) {
+  const CUresult result = row.load(&kernel, code);
+
+  // A container often gets the driver without this part.
+  if (result == CUDA_ERROR_JIT_COMPILER_NOT_FOUND) {
+    NotRun("needs the driver's libnvidia-nvvm");
+  }
+  if (Observe("result", result) == CUDA_SUCCESS) {
     program.ExpectRightResult(kernel, "the result");
   }
 }

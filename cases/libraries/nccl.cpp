@@ -84,9 +84,10 @@ std::vector<Ranks> OneRankAndTwo() {
 
 }  // namespace
 
-// ncclCommAbort waits for the whole device. If a collective of another communicator is running and
-// waits for this rank, such a call hangs the job.
-// Rests on: [ncclCommAbort] waits for an unrelated stream = true
+// ncclCommAbort waits for the whole device, and NCCL's other calls here do not. If another
+// communicator's collective is waiting for this rank meanwhile, the job hangs.
+// Rests on: waits for an unrelated stream = false;
+// [ncclCommAbort] waits for an unrelated stream = true
 PROBE_TABLE(libraries, NcclWaitsForTheDevice, Steps(), Gpus(1), Full(), Alone(), UsualQueues(),
             UsualLaunches(), Symptom("A call waits for running work")) {
   const auto unrelated = NewStream(cudaStreamNonBlocking);

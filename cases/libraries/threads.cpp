@@ -6,8 +6,11 @@
 #include "devstate/sharing.h"
 #include "library.h"
 
-// A handle works, and can be destroyed, on a thread that has never called CUDA.
-// Rests on: the work ran = true; destroy = ...
+// A handle works, and can be destroyed, on a thread that has never called CUDA. Work on the device
+// gives that thread a context.
+// Rests on: the work ran = true; destroy = ...SUCCESS; [nccl] destroy = ncclSuccess;
+// work gives that thread a context = true;
+// [nvrtc, nvJitLink] work gives that thread a context = false
 PROBE_TABLE(libraries, HandleOnAnotherThread, Linked(), Gpus(1), SharesContext(),
             Symptom("A thread has no current context")) {
   const auto operand = NewOperand();

@@ -2,9 +2,11 @@
 #include "../holding.h"
 #include "library.h"
 
-// Destroying a handle waits for the whole device, even for a stream that the handle never used.
-// Work does not. Each step is asked once the library has loaded its kernels.
-// Rests on: work waits = false; destroy waits = true
+// Destroying a handle waits for the whole device, except for cuSPARSE, NVRTC and nvJitLink. So do
+// creating a cuDNN handle and a cuRAND generator's first work. Each step is asked once the library
+// has loaded its kernels.
+// Rests on: destroy waits = true; [cusparse, nvrtc, nvJitLink] destroy waits = false;
+// create waits = false; [cudnn] create waits = true; work waits = false; [curand] work waits = true
 PROBE_TABLE(libraries, HandleWaitsForTheDevice, Linked(), Gpus(1), Full(), Alone(), UsualQueues(),
             UsualLaunches(), Symptom("A call waits for running work")) {
   const auto unrelated = NewStream(cudaStreamNonBlocking);

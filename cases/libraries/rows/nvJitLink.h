@@ -59,7 +59,7 @@ inline Library NvJitLink() {
             auto* linker = static_cast<nvJitLinkHandle>(handle);
             return Named(nvJitLinkDestroy(&linker));
           },
-          {Loads("nvJitLink"), RealGpu(), NoUsersCache()},
+          {Loads("nvJitLink"), RealGpu(), CacheOn(), NoUsersCache()},
           [](Handle handle, int* operand) {
             RunCubin(LinkedCubin(static_cast<nvJitLinkHandle>(handle)), operand);
           }};

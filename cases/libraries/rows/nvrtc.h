@@ -38,7 +38,7 @@ inline Library Nvrtc() {
             auto* program = static_cast<nvrtcProgram>(handle);
             return Named(nvrtcDestroyProgram(&program));
           },
-          {Loads("nvrtc"), RealGpu(), NoUsersCache()},
+          {Loads("nvrtc"), RealGpu(), CacheOn(), NoUsersCache()},
           RunCompiled};
 }
 
