@@ -226,7 +226,7 @@ class Runner:
         try:
             wanted, source = self.wanted(job)
             if not wanted:
-                return job.id, "with nothing to compare", ""
+                return job.id, "not compared", "(the suite has no readings of it)"
             seen = run_in(folder, job, self.executor)
         except NoAnswer:
             return job.id, "not reached", ""
@@ -254,7 +254,7 @@ def reported(verdicts, total):
     for job_id, verdict, details in verdicts:
         counts[verdict] += 1
         if details:
-            print(f"{verdict:<8}{job_id} {details}", flush=True)
+            print(f"{verdict}: {job_id} {details}", flush=True)
         if counts.total() == total or time.monotonic() > last + 5:
             last = time.monotonic()
             told = ", ".join(f"{count} {name}" for name, count in counts.most_common())

@@ -237,6 +237,13 @@ def test_a_program_can_name_what_its_case_reads(every_program, type_, names):
     assert [case_id for case_id, text in reading.items() if not printer.search(text)] == []
 
 
+def test_a_program_that_reads_a_shutdown_asks_cuda_for_no_name(every_program):
+    late = {"CUDA_ERROR_DEINITIALIZED", "cudaErrorCudartUnloading"}
+    texts = {id_: text for id_, (text, values) in every_program.items() if values & late}
+    assert texts
+    assert [id_ for id_, text in texts.items() if "GetErrorName(status" in text] == []
+
+
 def taken_on(runtime, **values):
     stack = Stack(gpu="T1", libcuda="580.1", cudart=runtime)
     return recorded.Taken(f"T1/580.1/{runtime}", stack, {"(outcome)": "completed", **values})

@@ -35,6 +35,8 @@ _MAY_BE_READ = {
 }
 # Values that a stream may be unable to print.
 _OWN_TYPES = re.compile(r"\b(Printed|PrintTo|enum class)\b|operator==|std::(pair|tuple|set)\b")
+# Ways to run code as the process ends, when the driver no longer names a status.
+_RUNS_AT_EXIT = re.compile(r"\bstd::(at)?exit\(|\(destructor\)|\bthread_local\b")
 # Ways to see whether cudaGetErrorName has started the driver.
 _SEES_START = re.compile(r"\b(fork|InForkedChild|setenv|dlopen)\(")
 
@@ -73,7 +75,7 @@ def _traits_of(job: Job, kept: Sequence[Piece]) -> set[str]:
         # Its libraries may do anything.
         traits |= {"FORKS", "ARRAYS", "GRIDS", "ENUMERATORS"}
         traits |= {"DRIVER_STATUS", "RUNTIME_STATUS"} if case.program.links else set()
-    elif not case.needs.libcuda and not _OWN_TYPES.search(code):
+    elif not (case.needs.libcuda or _OWN_TYPES.search(code) or _RUNS_AT_EXIT.search(code)):
         unread = {name for name, pattern in _MAY_BE_READ.items() if not re.search(pattern, code)}
         may_ask = case.loads_cudart and not _SEES_START.search(code)
         if may_ask or "RUNTIME_STATUS" not in traits - unread:
