@@ -70,12 +70,14 @@ def test_the_libraries_that_come_with_a_runtime_hide_no_change():
     known = recorded({"A/580/12.0": (), "A/580/13.0": (Trait.DEVICE,)})
     for name, each in known.stacks.items():
         known.stacks[name] = replace(each, library_versions={"cublas": each.cudart})
-    assert len(list(changes.of_waiting("cudaFree", known))) == 1
+    [said] = changes.of_waiting("cudaFree", known)
+    assert said.startswith("From runtime 13.0")
 
 
 def test_a_difference_between_gpus_is_no_change_of_version():
     known = recorded({"A/580/12.0": (), "A/580/13.0": (), "B/580/13.0": (Trait.DEVICE,)})
-    assert not list(changes.of_waiting("cudaFree", known))
+    [said] = changes.of_waiting("cudaFree", known)
+    assert "differs" in said and "13.0" not in said
 
 
 def test_synchronising_on_an_event_is_not_told_as_a_call_that_returns():

@@ -176,7 +176,7 @@ def _waiting(function: Function, knowledge: Knowledge) -> Iterator[Line]:
     stacks = knowledge.recorded.stacks
     read = [stacks[name] for name in _by_stack(waits.WAITS_FOR, function, knowledge)]
     since = " ".join(changes.of_waiting(function.name, knowledge.recorded))
-    yield Line(since or f"recorded only on {versions.covered(read, read)}", "since when")
+    yield Line(since or f"no change seen on {versions.covered(read, read)}", "since when")
 
 
 def _asked(

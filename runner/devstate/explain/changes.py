@@ -31,15 +31,17 @@ def lines(rows: Sequence[Case], everything: Expectations) -> Iterator[Line]:
 
 
 def of_waiting(function: str, everything: Expectations) -> Iterator[str]:
-    """A sentence for each version at which it gains or loses a trait."""
+    """A sentence for each version at which it gains or loses a trait, or that stacks differ."""
     for trait in Trait:
         seen = waits.by_stack(everything, function, trait)
         if len(set(seen.values())) < 2:
             continue
         words = {True: trait.words, False: f"no longer {trait.words}"}
-        for step in _steps({name: words[has] for name, has in seen.items()}, everything.stacks):
-            if step.component.has_versions:
-                yield f"From {step.component.value} {step.after}, it {step.new}."
+        steps = _steps({name: words[has] for name, has in seen.items()}, everything.stacks)
+        steps = [step for step in steps if step.component.has_versions]
+        yield from (f"From {step.component.value} {step.after}, it {step.new}." for step in steps)
+        if not steps:
+            yield f"Whether it {trait.words} differs between the recorded stacks."
 
 
 def _steps(values: Mapping[str, str], stacks: Mapping[str, Stack]) -> Sequence[Step]:
