@@ -10,9 +10,12 @@ import pytest
 
 from devstate.judging import score
 from devstate.model import catalogue, expectations, functions
+from devstate.model.catalogue import Case, Needs, Program
 from devstate.model.functions import CONTROL, RESULT, Api
 from devstate.model.results import OUTCOME, Result, State
 from devstate.probing.plan import Job
+from factories import node, run
+from made_up_sweep import INVALID, recorded, row
 
 UNMASKED = {"CUDA_VISIBLE_DEVICES": None}
 RECORDED = "H200/580.178.04/13.0"
@@ -101,6 +104,27 @@ def test_every_function_with_a_valid_call_works_on_the_recorded_gpu(graded, inst
     valid = [each.name for each in covered if each.covered is functions.Covered.VALID]
 
     assert graded() == dict.fromkeys(valid, score.WORKS)
+
+
+def test_an_older_toolkit_is_held_to_every_recorded_driver_and_to_no_other_prototype():
+    older = {"cudart": "12.9", "toolkit": "12.9"}
+    controls = [row(f"WithContext/cu{name}") for name in "ABC"]
+    hardware = recorded(
+        run(*controls, row("AfterReset/cuA"), row("AfterReset/cuB"), on=node(**older)),
+        run(row("AfterReset/cuA", INVALID), row("AfterReset/cuC"), on=node("595.1")),
+    )
+    after_reset = [
+        row("AfterReset/cuA", INVALID),
+        row("AfterReset/cuB", INVALID),
+        row("AfterReset/cuC", INVALID, "0badcafe"),
+    ]
+    results = {each.id: each for each in (*controls, *after_reset)}
+    program = Program(toolkit="12.9")
+    jobs = [Job(Case(each, "", Needs(gpus=1), program=program)) for each in results]
+
+    grades = score.grades(jobs, results, hardware, faults=False)
+
+    assert grades == {"cuA": score.WORKS, "cuB": score.WRONG, "cuC": score.WORKS}
 
 
 def reading(name, value):

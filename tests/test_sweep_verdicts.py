@@ -189,6 +189,23 @@ def test_a_row_is_compared_with_the_nearest_record_of_its_own_prototype():
     assert ([change.reading for change in stacks.changes], stacks.compared) == ([SIGNATURE], 0)
 
 
+@pytest.mark.parametrize(
+    ("driver", "answer", "fails"),
+    [("595.1", INVALID, False), ("595.1", "CUDA_ERROR_UNKNOWN", True), ("580.1", INVALID, True)],
+)
+def test_a_drivers_recorded_change_may_reach_an_older_prototype(driver, answer, fails):
+    name, older = "AfterReset/cuA", {"cudart": "12.9", "toolkit": "12.9"}
+    shipped = recorded(
+        run(row(name, signature="0badcafe"), on=node(**older)),
+        run(row(name), on=OLD),
+        run(row(name, INVALID), on=NEW),
+    )
+
+    judgement = judged(row(name, answer, "0badcafe"), node(driver, **older), shipped=shipped)
+
+    assert judgement.fails == fails
+
+
 def test_a_later_run_is_held_to_the_first_with_its_prototype():
     results = row(ROW, "x"), row(ROW, "y", "0badcafe"), row(ROW, "z", "0badcafe")
     runs = [samples.of_run(run(r, row("WithContext/cuB")), str(n)) for n, r in enumerate(results)]

@@ -13,9 +13,10 @@ from devstate.model import expectations
 from devstate.model.ending import Ending, Stop
 from devstate.model.errors import DevstateError
 from devstate.model.expectations import Expectations, Record
-from devstate.model.functions import CONTROL, RESULT, SUCCESSES
+from devstate.model.functions import CONTROL, RESULT, SUCCESSES, goes_by_addressing
 from devstate.model.ids import FRAMEWORKS, SWEEP, area_of
 from devstate.model.modes import Mode, other_mode
+from devstate.model.nearness import branch
 from devstate.model.record import Run
 from devstate.model.results import (
     AS_DOCUMENTED,
@@ -154,17 +155,31 @@ class Evidence:
         modes = [mode for mode in Mode if mode.value in result.depends_on]
         answers = {self._readings.get(RESULT, ""), reference.record.readings.get(RESULT, "")}
         is_refusal = len(answers) > 1 and any(map(_REFUSAL.search, answers))
-        if result.function and (is_refusal or "pageable memory" in name):
+        if result.function and (is_refusal or goes_by_addressing(name)):
             # A generated row cannot know whether the addressing mode decides what is refused.
             modes.append(Mode.ADDRESSING)
         if other := other_mode(reference.stack, self.stack, result.scope, modes):
             return f"recorded only with another {', '.join(other)}"
+        if self._is_as_on_its_driver(name, reference):
+            return "recorded on this driver only with another prototype"
         outcome = reference.record.readings[OUTCOME]
         is_elsewhere = reference.stack != self.stack.completed_by(reference.stack)
         ends_otherwise = behaviour(OUTCOME, outcome) != behaviour(OUTCOME, result.outcome)
         if result.unpromised and _is_promised(outcome) and is_elsewhere and ends_otherwise:
             return f"recorded only where the promise holds, which {result.unpromised}"
         return ""
+
+    def _is_as_on_its_driver(self, name: str, reference: Reference) -> bool:
+        """A change that came with a driver may reach a function's older prototype too."""
+        shipped, driver = self.criteria.shipped, branch(self.stack)
+        if not self.result.function or branch(reference.stack) == driver:
+            return False
+        return any(
+            branch(shipped.stacks[stack]) == driver
+            and not same_prototype(record.readings, self._readings)
+            and (record.readings.get(name),) == self.seen(name)
+            for stack, record in shipped.cases.get(self.result.id, {}).items()
+        )
 
     @functools.cached_property
     def is_defined_use(self) -> bool:

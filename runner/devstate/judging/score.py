@@ -10,11 +10,11 @@ Nothing that the layer says about itself decides what counts or what it is compa
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from devstate.judging.references import differing
+from devstate.judging.references import differing, same_prototype
 from devstate.model.counts import grouped
 from devstate.model.expectations import Expectations
-from devstate.model.functions import CONTROL, RESULT, SUCCESSES
-from devstate.model.results import HARDWARE, Result
+from devstate.model.functions import CONTROL, RESULT, SUCCESSES, goes_by_addressing
+from devstate.model.results import HARDWARE, SIGNATURE, Result
 from devstate.probing.plan import Job
 
 # A function is blocked if a row of it needs something else that the layer lacks.
@@ -29,7 +29,8 @@ def grades(
     counting = (j for j in swept if not j.case.undefined and (faults or not j.case.needs.faults))
     found = {}
     for function, rows in sorted(grouped(counting, lambda job: job.case.function).items()):
-        records = {job.id: each for job in rows if (each := _records(job, hardware))}
+        recorded = {job.id: _records(job, results[job.id], hardware) for job in rows}
+        records = {job_id: each for job_id, each in recorded.items() if each}
         control = f"{CONTROL}/{function}"
         if any(each.get(RESULT) in SUCCESSES for each in records.get(control, ())):
             found[function] = _grade(results[control], {i: results[i] for i in records}, records)
@@ -42,16 +43,30 @@ def wanted(results: Iterable[Result]) -> list[tuple[str, int]]:
     return Counter(name for name in lacked if name.startswith("cu")).most_common()
 
 
-def _records(job: Job, hardware: Expectations) -> list[dict[str, str]]:
-    """Those of the build's toolkit if there are any, less those that only say less than another."""
-    ran = {name: each for name, each in hardware.cases.get(job.id, {}).items() if each.ran}
-    names = [n for n in ran if hardware.stacks[n].toolkit == job.case.program.toolkit] or ran
-    records = [{n: v for n, v in ran[name].readings.items() if _is_general(n)} for name in names]
+def _records(job: Job, result: Result, hardware: Expectations) -> list[dict[str, str]]:
+    """Those of the build's toolkit, and of any driver that this toolkit was not recorded with.
+
+    A prototype that was never recorded has none.
+    """
+    ran = {n: each.readings for n, each in hardware.cases.get(job.id, {}).items() if each.ran}
+    if not any(same_prototype(result.readings, each) for each in ran.values()):
+        return []
+    stacks = hardware.stacks
+    own = [name for name in ran if stacks[name].toolkit == job.case.program.toolkit]
+    drivers = {stacks[name].libcuda for name in own}
+    others = [name for name in ran if stacks[name].libcuda not in drivers]
+    return [*_fullest(ran[name] for name in own), *_fullest(ran[name] for name in others)]
+
+
+def _fullest(recorded: Iterable[Mapping[str, str]]) -> list[dict[str, str]]:
+    """Their general readings, less the records that only say less than another."""
+    records = [{n: v for n, v in each.items() if _is_general(n)} for each in recorded]
     return [one for one in records if not any(one.items() < other.items() for other in records)]
 
 
 def _is_general(reading: str) -> bool:
-    return not reading.endswith(HARDWARE) and "pageable memory" not in reading
+    is_local = reading.endswith(HARDWARE) or goes_by_addressing(reading)
+    return not is_local and reading != SIGNATURE
 
 
 def _grade(

@@ -97,6 +97,11 @@ def _covered(function: Function, recorded: Expectations) -> tuple[Covered, str]:
     return Covered.INVALID_ONLY, function.invalid or (answered if real else "never run on hardware")
 
 
+def goes_by_addressing(reading: str) -> bool:
+    """What a call does with pageable memory depends on the node's HMM or ATS."""
+    return "pageable memory" in reading
+
+
 def situation_of(job_id: str) -> str:
     """`after reset` or `null argument 2` for a swept row, or whatever repeats another case."""
     id_ = JobId.parse(job_id)

@@ -13,7 +13,8 @@ def _gap(recorded: Version, current: Version) -> tuple[int, ...]:
     return abs(recorded[0] - current[0]), newer, minor if newer else -minor
 
 
-def _branch(stack: Stack) -> Version:
+def branch(stack: Stack) -> Version:
+    """Of its driver, such as 580."""
     return version_of(stack.libcuda)[:1]
 
 
@@ -24,7 +25,7 @@ def distance(
     mode = len(other_mode(recorded, stack, scope))
     rest = len(changes(recorded, stack.completed_by(recorded)))
     if scope is Scope.OPENCL:
-        same_swap = stack.libcuda_is_swapped and _branch(recorded) == _branch(stack)
+        same_swap = stack.libcuda_is_swapped and branch(recorded) == branch(stack)
         return (
             mode,
             recorded.libcuda_is_swapped and not same_swap,
@@ -32,7 +33,7 @@ def distance(
             rest,
         )
     runtime = _gap(recorded.runtime, stack.runtime)
-    driver = _gap(_branch(recorded), _branch(stack))
+    driver = _gap(branch(recorded), branch(stack))
     return (
         *((driver, runtime) if driver_first else (runtime, driver)),
         _gap(version_of(recorded.architecture), version_of(stack.architecture)),
