@@ -14,7 +14,6 @@ int cudnnCreate(void** handle);
 int cudnnSetStream(void* handle, cudaStream_t stream);
 int curandCreateGenerator(void** generator, int type);
 int curandDestroyGenerator(void* generator);
-int cusparseCreate(void** handle);
 int ncclCommFinalize(void* communicator);
 int ncclGetUniqueId(void* id);
 int nvrtcDestroyProgram(void** program);
@@ -50,9 +49,9 @@ MUTANT(LibraryCrashesAfterFork, kHardware,
       curandDestroyGenerator, if (getpid() != owner) { std::abort(); });
 }
 
-MUTANT(LibraryCrashesAtExit, kHardware,
-       "cuSPARSE crashes in its exit handler once a handle has been created.") {
-  AFTER(cusparseCreate, std::atexit([] { raise(SIGSEGV); }));
+MUTANT(LibraryCrashesAtExit, kOneGpu,
+       "cuBLAS crashes in its exit handler once a handle has been created.") {
+  AFTER(cublasCreate_v2, std::atexit([] { raise(SIGSEGV); }));
 }
 
 MUTANT(CompilerLeavesContext, kHardware, "NVRTC makes a context when it cleans up a program.") {

@@ -98,7 +98,8 @@ class Prover:
             control = self._control(job)
             if control and self._passes(job, control) and self._may_show(mutant, job):
                 trial = self._attempt(job, mutant.name)
-                finding = _noted(finding, job.id, *self._effect(job, trial, control))
+                seen = self._crash(trial) if mutant.is_crash else self._effect(job, trial, control)
+                finding = _noted(finding, job.id, *seen)
                 yield finding
                 if finding.status is Status.TURNED:
                     return
@@ -177,6 +178,12 @@ class Prover:
         if job.id not in self.traces:
             self._trace(job)
         return trials.effect_of(trial, control, self.traces[job.id].result.costs)
+
+    def _crash(self, trial: Trial) -> tuple[Effect, str]:
+        failing = [each for each in self.session.judge(trial.result).findings if each.fails]
+        if not (trial.falsified and failing):
+            return Effect.NONE, ""
+        return Effect.TURNED, f"{failing[0].reading} is {failing[0].values[-1].text}"
 
     def _trace(self, job: Job) -> None:
         self.traces[job.id] = trials.run(self.session, job, "falsifier", {}, faults=False)

@@ -12,6 +12,7 @@ from devstate.model import stack
 from devstate.model.costs import Costs, over_limit
 from devstate.model.ending import CLEAN
 from devstate.model.errors import BadInput, NoAnswer
+from devstate.model.libraries import with_linked
 from devstate.model.results import COMPLETED, NOT_TAKEN, OUTCOME, Result, State
 from devstate.probing.interpret import turns_in
 from devstate.probing.plan import Job
@@ -28,6 +29,11 @@ class Mutant:
     needs: str
     description: str
     functions: tuple[str, ...]
+
+    @property
+    def is_crash(self) -> bool:
+        """Then no reading is left to show it, and it is caught if the crash fails the check."""
+        return "Crashes" in self.name
 
 
 class Effect(Enum):
@@ -117,7 +123,9 @@ def recorded_control(session: Session, job: Job) -> Readings | None:
 
 def _is_same(recorded: stack.Stack, session: Session, job: Job) -> bool:
     # A selection leaves undiscovered the parts of the stack that it does not load.
-    changes = stack.changes(recorded, session.node.stack(job.gpus[0] if job.gpus else 0))
+    loads = with_linked(job.case.needs.loads)
+    here = session.node.stack(job.gpus[0] if job.gpus else 0)
+    changes = stack.changes(recorded.loading(loads), here.loading(loads))
     return all(fact in ("cudart", "opencl") and not now for fact, (_, now) in changes.items())
 
 
