@@ -1,5 +1,6 @@
 """Looking up a library: the real cases, with made-up recordings."""
 
+import itertools
 import re
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from devstate.atlas import content, site
 from devstate.diff import samples
 from devstate.explain import by_id, guides, libraries, search
 from devstate.explain.knowledge import Knowledge
-from devstate.model import catalogue
+from devstate.model import catalogue, expectations
 from devstate.model.costs import MIB, Cost, Unit
 from devstate.model.expectations import Expectations
 from devstate.output import handles
@@ -108,6 +109,22 @@ def test_a_card_opens_with_its_own_costs_and_has_each_of_its_rows(knowledge):
         id_ for table in knowledge.tables.values() for id_ in table if id_.endswith("/nccl")
     }
     assert any(line.case.startswith("libraries.AllReduceSums") for line in others.lines)
+
+
+def test_a_card_says_first_what_its_calls_do_on_every_recorded_stack(knowledge):
+    cudnn, nccl = (libraries.answer(libraries.Library(n), knowledge) for n in ("cudnn", "nccl"))
+
+    assert cudnn.summary[0].startswith("cudnnDestroy waits for the device.")
+    assert "waits" not in nccl.summary[0]
+
+
+def test_each_effect_on_a_card_is_read_from_a_real_recording():
+    tables = catalogue.load_tables(source_listing.folder() / "probes")
+    real = Knowledge(tables, expectations.load(CHECKOUT / "expected", deferred=["sweep"]))
+
+    for verb, table, reading, value in itertools.chain(*libraries._EFFECTS.values()):
+        rows = tables[f"libraries.{table}"]
+        assert any(real.values(row, reading) == [value] for row in rows), verb
 
 
 def test_a_history_has_the_costs_of_each_stack(knowledge):

@@ -202,6 +202,12 @@ def test_a_call_that_a_capture_survives_but_refuses_is_not_called_safe(shipped, 
     assert "refused" in said["in global mode"]
 
 
+def test_a_stack_with_fewer_rows_repeats_no_exception_on_a_card(shipped):
+    opening = cards.opening(shipped.functions["cudaGetDriverEntryPoint"], shipped)
+
+    assert opening.count("returns cudaErrorInvalidValue with a context") == 1
+
+
 def test_a_changed_prototype_is_a_change(shipped):
     by_row = shipped.recorded.ever_read("sweep", SIGNATURE)
     changed = {function_of(id_) for id_, values in by_row.items() if len(values) > 1}

@@ -91,7 +91,10 @@ def search_data(
             return {**found, "page": page_of(subject), "advice": subject.advice}
         if isinstance(subject, Function):
             return {**found, "page": page_of(subject), "summary": cards.opening(subject, knowledge)}
-        if isinstance(subject, errors.Error | Library):
+        if isinstance(subject, Library):
+            summary = libraries.opening(subject, knowledge) or subject.scope
+            return {**found, "page": page_of(subject), "summary": summary}
+        if isinstance(subject, errors.Error):
             return {**found, "page": page_of(subject)}
         fix = knowledge.symptom(topic.symptom).fix
         return {

@@ -84,12 +84,12 @@ def opening(function: Function, knowledge: Knowledge) -> str:
     tables = {table: _by_stack(table, function, knowledge) for table in _HEADLINE}
     seen = {
         name: {table: each[name] for table, each in tables.items() if name in each}
-        for name in set[str]().union(*tables.values())
+        for name in sorted(set[str]().union(*tables.values()))
     }
     if not seen:
         return f"{function.name} has never run on hardware."
     stacks = knowledge.recorded.stacks
-    newest = max(sorted(seen), key=lambda name: (len(seen[name]), stacks[name].recency))
+    newest = max(seen, key=lambda name: (len(seen[name]), stacks[name].recency))
     waiting = waits.of(knowledge.recorded, function.name, stacks[newest])
     words = waiting.words if waiting else "succeeds with a context"
     first_wait = seen[newest].get(_FIRST_WAIT, {}).get(calls.FIRST_WAIT, "")

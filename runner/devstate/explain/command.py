@@ -82,7 +82,7 @@ def _by_search(
 
 def _hits(topics: Iterable[search.Topic], knowledge: Knowledge) -> Iterator[str]:
     def opened(topic: search.Topic) -> search.Topic:
-        if isinstance(topic.subject, Function):
+        if isinstance(topic.subject, Function | Library):
             return replace(topic, summary=_page(topic.subject, knowledge).summary[0])
         return topic
 

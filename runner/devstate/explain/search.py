@@ -271,7 +271,7 @@ def _of_function(function: Function) -> Topic:
 def _of_library(library: Library) -> Topic:
     texts = {SYMPTOM: [library.name], TITLE: library.calls}
     called = [library.name, f"lib{library.name}", *library.calls]
-    return Topic(library, library.name, library.opening, texts, called)
+    return Topic(library, library.name, library.scope, texts, called)
 
 
 def _of_rows(knowledge: Knowledge) -> Iterator[Topic]:

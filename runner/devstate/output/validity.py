@@ -40,7 +40,11 @@ def in_words(
     holding = [stacks[n] for n in seen if not instead[n] and _takes_all(rests_on, seen[n])]
     if not holding:
         return ""
-    exceptions = collected((said, stacks[name]) for name, said in instead.items() if said)
+    exceptions = collected(
+        (said, stacks[name])
+        for name, said in instead.items()
+        if said and not _says_only_less(name, instead, stacks)
+    )
     others = [stack for group in exceptions.values() for stack in group]
     if len(exceptions) > EXCEPTIONS_TOLD:
         exceptions = {"it differs": others}
@@ -68,6 +72,14 @@ def reading_in_words(name: str, value: str) -> str:
         return f"it {calls.verb(OUTCOME, value)}"
     returned = _RETURNED.search(value)
     return f"it gives {returned[1]} instead" if returned else "that is not so"
+
+
+def _says_only_less(name: str, instead: Mapping[str, str], stacks: Mapping[str, Stack]) -> bool:
+    """Another GPU of the same versions differs in the same way, and in rows that this one lacks."""
+    return any(
+        stacks[other].recency == stacks[name].recency and said.startswith(f"{instead[name]} and ")
+        for other, said in instead.items()
+    )
 
 
 def _takes_all(rests_on: Sequence[Ground], rows: Rows) -> bool:
