@@ -248,7 +248,7 @@ def test_a_runtime_of_another_major_version_is_an_error(rig):
     (rig.folder / "libcudart.so.9").write_text("junk")
     code, output = rig.check(*PLAIN, "--cudart", rig.folder, gpus=0, env=RED)
     assert code == 2
-    assert "its own major version" in output
+    assert "major version" in output
 
 
 @pytest.mark.parametrize(

@@ -48,9 +48,14 @@ def write_hints(path, cases):
 
 
 def test_every_mutant_that_the_simulator_can_show_is_caught(prove, installation):
-    done, proof = prove("mutants", "--simulate", 2, "--full")
+    mutants = [each for each in trials.list_mutants(installation) if each.needs != "hardware"]
+    if not any(installation.simulator.glob("libcublas.so*")):
+        mutants = [each for each in mutants if "cublasCreate_v2" not in each.functions]
 
-    wanted = {m.name for m in trials.list_mutants(installation) if m.needs != "hardware"}
+    named = (f"--mutant={each.name}" for each in mutants)
+    done, proof = prove("mutants", "--simulate", 2, "--full", *named)
+
+    wanted = {mutant.name for mutant in mutants}
     caught = {name for name, found in proof["mutants"].items() if found.get("status") == "turned"}
     assert len(wanted) >= 40
     assert caught == wanted

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from devstate.atlas import site
 from devstate.model import catalogue, expectations
 from devstate.model.case_index import case_for, covering
 from devstate.model.catalogue import Case, Needs
@@ -86,7 +87,7 @@ def test_what_is_said_of_recorded_stacks_does_not_depend_on_the_build(devstate, 
         assert (done.returncode, done.stdout) == (0, devstate("diff", "--recorded", form).stdout)
 
 
-def test_the_atlas_differs_only_in_what_a_case_needs(devstate, bare, tmp_path):
+def test_the_atlas_differs_only_in_what_a_case_needs(devstate, bare, installation, tmp_path):
     def pages(folder):
         # The rows of an unbuilt table stand in the order of their names.
         return {
@@ -98,8 +99,20 @@ def test_the_atlas_differs_only_in_what_a_case_needs(devstate, bare, tmp_path):
     devstate("report", "--out", tmp_path / "bare", env={"DEVSTATE_BUILD": bare})
     devstate("report", "--out", tmp_path / "usual")
     without, usual = pages(tmp_path / "bare"), pages(tmp_path / "usual")
-    assert without.keys() == usual.keys() != set()
-    assert [name for name in usual if without[name] != usual[name]] == []
+    assert without.keys() <= usual.keys() != set()
+    # Of an unbuilt table, only the rows that were recorded are known.
+    recorded = expectations.load(installation.expected).cases
+    unknown = [
+        case
+        for case in catalogue.load(installation.probes)
+        if Path(site.page_of(case.id)) in usual.keys() - without.keys()
+    ]
+    assert len(unknown) == len(usual) - len(without)
+    assert [case.id for case in unknown if case.id in recorded] == []
+    tables = [case.table.encode() for case in unknown]
+    for name in without:
+        lost = set(usual[name]) - set(without[name])
+        assert without[name] == usual[name] or any(t in line for t in tables for line in lost), name
 
 
 def test_every_recorded_id_has_the_same_claim_kind_and_scope(bare, installation):
