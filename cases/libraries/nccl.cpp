@@ -88,8 +88,8 @@ std::vector<Ranks> OneRankAndTwo() {
 // communicator's collective is waiting for this rank meanwhile, the job hangs.
 // Rests on: waits for an unrelated stream = false;
 // [ncclCommAbort] waits for an unrelated stream = true
-PROBE_TABLE(libraries, NcclWaitsForTheDevice, Steps(), Gpus(1), Full(), Alone(), UsualQueues(),
-            UsualLaunches(), Symptom("A call waits for running work")) {
+PROBE_TABLE(libraries, NcclWaitsForTheDevice, Steps(), Gpus(1), Loads("nccl"), Full(), Alone(),
+            UsualQueues(), UsualLaunches(), Symptom("A call waits for running work")) {
   const auto unrelated = NewStream(cudaStreamNonBlocking);
   NewCommunicator();
 
@@ -97,7 +97,7 @@ PROBE_TABLE(libraries, NcclWaitsForTheDevice, Steps(), Gpus(1), Full(), Alone(),
 }
 
 // An all-reduce leaves the sum of all ranks' values on each of their GPUs.
-PROBE_TABLE(libraries, AllReduceSums, OneRankAndTwo(), Gpus(1), Full(),
+PROBE_TABLE(libraries, AllReduceSums, OneRankAndTwo(), Gpus(1), Loads("nccl"), Full(),
             Symptom("Data between GPUs is lost or corrupt")) {
   std::vector<ncclComm_t> ranks(row.count);
   std::vector<int*> words;
