@@ -17,7 +17,7 @@ PROBE_TABLE(libraries, HandleOnAnotherThread, Linked(), Gpus(1), SharesContext()
   Handle handle = NewHandle(row);
 
   const Status work = OnNewThread([&] {
-    const Status status = Observe("work", row.work(handle, nullptr, operand));
+    Status status = Observe("work", row.work(handle, nullptr, operand));
     Observe("work gives that thread a context", CurrentContext() != nullptr);
     return status;
   });
