@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from devstate.explain import guides, search, terminal
+from devstate.model import catalogue
+from devstate.model.case_index import case_for
 from devstate.model.results import OUTCOME
 from factories import node, observed, run
 from field_questions import NO_CASE, QUESTIONS
@@ -39,9 +41,9 @@ def test_any_claim_is_contradicted_once_one_stack_reads_otherwise(knowledge):
 
 
 def test_a_claim_rests_on_a_recording_or_on_a_case_that_is_known_to_be_untried(knowledge):
-    ids = {case_id for table in knowledge.tables.values() for case_id in table}
+    cases = {case.id: case for case in catalogue.cases_of(knowledge.tables)}
     for name, claim in CLAIMS:
-        assert claim.case in ids, name
+        assert case_for(claim.case, cases), name
         if not any(claim.readings(knowledge.recorded)):
             assert claim.case in knowledge.evidence and not claim.side, (name, claim)
 

@@ -15,6 +15,7 @@ from devstate.judging.conclusion import conclude
 from devstate.judging.evidence import Criteria
 from devstate.judging.judge import judge
 from devstate.model import catalogue, expectations, record, revisions
+from devstate.model.case_index import covering
 from devstate.model.functions import CONTROL, RESULT
 from devstate.model.ids import case_id_of
 from devstate.model.stack import CAPABILITY_MAJOR, CAPABILITY_MINOR
@@ -52,7 +53,8 @@ OTHERS = {
 
 @pytest.fixture(scope="module")
 def cases(installation):
-    return {case.id: case for case in catalogue.load(installation.probes)}
+    """With the real run's rows of any table that this build leaves out."""
+    return covering(record.read(REAL).results, catalogue.load(installation.probes))
 
 
 @pytest.fixture(scope="module")

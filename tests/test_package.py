@@ -127,7 +127,9 @@ def test_a_git_url_gives_the_same(repository, installed, cudart, tmp_path):
     assert record.read(tmp_path / "git.jsonl").results[NO_DRIVER_CASE].ran
 
 
-def test_the_wheel_holds_no_vendor_library_no_test_and_no_path_of_its_build(wheel, home, cudart):
+def test_the_wheel_holds_no_vendor_library_no_test_and_no_path_of_its_build(
+    wheel, home, cudart, installation
+):
     with zipfile.ZipFile(wheel) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
 
@@ -136,8 +138,9 @@ def test_the_wheel_holds_no_vendor_library_no_test_and_no_path_of_its_build(whee
     libraries.pop("devstate/installed/tools/watcher.so", None)
     assert libraries == {"devstate/installed/no-libcuda/libcuda.so.1": b""}
     programs = {name: data for name, data in files.items() if data.startswith(b"\x7fELF")}
+    watcher = ["watcher.so"] if installation.tool("watcher.so").exists() else []
     assert {Path(name).name for name in programs} == {
-        *("guard", "discover-driver", "discover-runtime", "exercise", "watcher.so"),
+        *("guard", "discover-driver", "discover-runtime", "exercise", *watcher),
         *(AREA, f"{AREA}-driver", f"{AREA}-no_driver"),
     }
     for name in programs:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import prerequisites
 import repro_programs
 from devstate.model import catalogue, expectations
 from devstate.model.catalogue import Case, Needs
@@ -226,7 +227,9 @@ def test_the_median_program_is_under_80_lines(every_program):
         ("cudaStreamCaptureStatus", "cudaStreamCaptureStatus"),
     ],
 )
-def test_a_program_can_name_what_its_case_reads(every_program, type_, names):
+def test_a_program_can_name_what_its_case_reads(every_program, cases, type_, names):
+    if names == "CUBLAS_STATUS":
+        prerequisites.built(case for case in cases if "cublas" in case.needs.loads)
     printer = re.compile(rf"(operator<<\(std::ostream& out, |PrintTo\(){type_} ")
     reading = {
         case_id: text

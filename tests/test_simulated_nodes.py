@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from devstate.model import catalogue, record
+from devstate.model.case_index import case_for
 from devstate.model.results import State
 
 MASKS = ("index", "uuid", "prefix", "subset", "reordered")
@@ -134,7 +135,8 @@ def test_every_case_that_needs_other_hardware_has_its_evidence(cases, installati
     everything = catalogue.load(installation.probes)
 
     assert [case.id for case in cases if not evidence.keys() & {case.id, case.table}] == []
-    assert evidence.keys() <= {name for case in everything for name in (case.id, case.table)}
+    by_id, tables = {case.id: case for case in everything}, {case.table for case in everything}
+    assert [name for name in evidence if name not in tables and not case_for(name, by_id)] == []
     supports = {text.partition(". ")[0] for text, _ in evidence.values()}
     assert supports <= {"confirmed", "confirmed in part", "documented only", "open"}
 

@@ -48,7 +48,11 @@ def test_the_sources_give_the_cases_that_a_build_does(listed, installation):
     if built[0].program.toolkit != row_file.toolkit(ROWS):
         pytest.skip(f"rows and needs are those of CUDA {row_file.toolkit(ROWS)}")
 
-    left_out = {case.id for case in built if case.needs.unbuilt and case.id == case.table}
+    left_out = {
+        case.table
+        for case in built
+        if case.needs.unbuilt and (case.id == case.table or "at build time" in case.needs.unbuilt)
+    }
     built, read = (
         {case.id: comparable(case) for case in cases if case.table not in left_out}
         for cases in (built, read)

@@ -278,7 +278,9 @@ def _of_rows(knowledge: Knowledge) -> Iterator[Topic]:
     """Only a cue finds them, or each would stand beside its table among the nearest topics."""
     for table, cues in guides.row_cues().items():
         for row in knowledge.tables[table].rows if table in knowledge.tables else ():
-            name = JobId.parse(row.id).row
+            # A table that is not built is listed without its rows.
+            if not (name := JobId.parse(row.id).row):
+                continue
             # A library's functions begin with its name, which may be several words.
             named = (name, " ".join(words(name)[1:]) or name)
             yield Topic(row, row.id, row.claim, {}, cues=[(named, *cue) for cue in cues])
