@@ -9,6 +9,7 @@ from pathlib import Path
 
 from devstate.explain.knowledge import Knowledge
 from devstate.model import catalogue, expectations, functions
+from devstate.model.case_index import with_rows
 
 _LINES = Path(__file__).with_suffix(".tsv").read_text(encoding="utf-8").splitlines()
 NO_CASE = "-"
@@ -16,9 +17,10 @@ QUESTIONS = {question: guide for guide, question in (line.split("\t") for line i
 
 
 def shipped_knowledge(installation):
+    recorded = expectations.load(installation.expected)
     return Knowledge(
-        catalogue.load_tables(installation.probes),
-        expectations.load(installation.expected),
+        with_rows(catalogue.load_tables(installation.probes), recorded.cases),
+        recorded,
         functions.load(installation.probes),
         catalogue.load_symptoms(installation.symptoms),
         catalogue.load_evidence(installation.evidence),

@@ -115,6 +115,12 @@ def test_the_atlas_differs_only_in_what_a_case_needs(devstate, bare, installatio
         assert without[name] == usual[name] or any(t in line for t in tables for line in lost), name
 
 
+def test_a_question_finds_the_recorded_row_of_a_table_that_is_not_built(devstate, bare):
+    done = devstate("explain", "does ncclCommAbort wait?", env={"DEVSTATE_BUILD": bare})
+
+    assert done.stdout.startswith("libraries.NcclWaitsForTheDevice/ncclCommAbort")
+
+
 def test_every_recorded_id_has_the_same_claim_kind_and_scope(bare, installation):
     def said(probes):
         cases = {case.id: case for case in catalogue.load(probes)}

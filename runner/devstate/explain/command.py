@@ -12,6 +12,7 @@ from devstate.explain.guides import Guide, Uncovered
 from devstate.explain.knowledge import Answer, Knowledge
 from devstate.explain.libraries import Library
 from devstate.model import catalogue, expectations, functions
+from devstate.model.case_index import with_rows
 from devstate.model.catalogue import Case, Tables
 from devstate.model.errors import BadInput, Exit
 from devstate.model.functions import Function
@@ -57,9 +58,10 @@ def run(arguments: argparse.Namespace) -> int:
 def _by_search(
     question: str, tables: Tables, installation: Installation, arguments: argparse.Namespace
 ) -> Iterator[str]:
+    recorded = expectations.load(installation.expected, [SWEEP])
     knowledge = Knowledge(
-        tables,
-        expectations.load(installation.expected, [SWEEP]),
+        with_rows(tables, recorded.cases),
+        recorded,
         functions.load(installation.probes),
         catalogue.load_symptoms(installation.symptoms),
         catalogue.load_evidence(installation.evidence),

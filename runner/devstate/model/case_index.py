@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from devstate.model.catalogue import Case
+from devstate.model.catalogue import Case, Tables, tables_of
 from devstate.model.counts import grouped
-from devstate.model.ids import JobId
+from devstate.model.ids import JobId, table_of
 
 
 def case_for(job_id: str, cases: Mapping[str, Case]) -> Case | None:
@@ -34,6 +34,15 @@ def covering(job_ids: Iterable[str], cases: Iterable[Case]) -> dict[str, Case]:
             found.append(case)
         found += rows.get(case.id, [])
     return {case.id: case for case in (*found, *unknown)}
+
+
+def with_rows(tables: Tables, job_ids: Iterable[str]) -> Tables:
+    """As `covering`, for a look-up, which makes no other case than it has to."""
+    rowless = (t for t in tables.values() if t.id in t and t.code.startswith("PROBE_TABLE"))
+    if not (unbuilt := {table.id: table.first for table in rowless}):
+        return tables
+    rows = covering((id_ for id_ in job_ids if table_of(id_) in unbuilt), unbuilt.values())
+    return {**tables, **tables_of(rows.values())}
 
 
 def count_by_area(cases: Iterable[Case]) -> Counter[str]:
